@@ -1,0 +1,1 @@
+"""Reading comprehension that shows its evidence."""

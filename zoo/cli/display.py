@@ -1,0 +1,41 @@
+"""Prints scores and answers."""
+
+import json
+import os
+import re
+import sys
+
+from zoo.tasks.types import Answer
+
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f]")
+
+
+def _one_line(text: str) -> str:
+    """A document's control characters would be commands to the terminal."""
+    return " ".join(_CONTROL.sub("\ufffd", text).split())
+
+
+def show_scores(scores: dict[str, float], as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(scores))
+        return
+    width = max(map(len, scores), default=0)
+    for name, value in scores.items():
+        print(f"{_one_line(name):<{width}}  {value:6.2f}")
+
+
+def show_answer(answer: Answer) -> None:
+    bright, plain = ("\x1b[1;7m", "\x1b[0m") if sys.stdout.isatty() and not os.environ.get("NO_COLOR") else ("[", "]")
+    text = _one_line(answer.text)
+    if answer.answered:
+        print(f"Answer: {text}  (score {answer.score:.2f})")
+    else:
+        print("No answer found." + (f" Best guess: {text}  (score {answer.score:.2f})" if text else ""))
+    for item in answer.evidence:
+        page = f", page {item.page}" if item.page else ""
+        quote = _one_line(item.text)
+        if text and text.lower() not in ("yes", "no"):
+            quote = quote.replace(text, f"{bright}{text}{plain}", 1)
+        print(f"  {_one_line(item.document)}{page} ({item.start}-{item.end}): {quote}")
+    for note in answer.notes():
+        print(f"  {_one_line(note)}")

@@ -1,0 +1,119 @@
+"""The front parser. It imports nothing heavy, so that `zoo --help` is instant."""
+
+import argparse
+import logging
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NoReturn
+
+from zoo import registry
+from zoo.errors import UserError
+
+_OVERRIDES = "Any --model.*, --data.* and --trainer.* setting may follow; --settings lists them."
+_TRAINED = "a shipped name, a run folder, an exported folder or a hub id"
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(allow_abbrev=False, **options)
+
+    def error(self, message: str) -> NoReturn:
+        raise UserError(f"{message}; see `{self.prog} --help`")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="zoo", description="Reading comprehension that shows its evidence.")
+    verbs = parser.add_subparsers(dest="verb", required=True, metavar="VERB")
+
+    def verb(name: str, handler: str, summary: str, overrides: bool = False) -> argparse.ArgumentParser:
+        sub = verbs.add_parser(name, help=summary, description=summary, epilog=_OVERRIDES if overrides else None)
+        sub.set_defaults(handler=f"zoo.cli.{handler}", takes_overrides=overrides)
+        if overrides:
+            sub.add_argument("--data", help=f"{', '.join(registry.BENCHMARKS)}, demo, a file or a folder")
+            sub.add_argument("--config", type=Path, action="append", default=[], help="a YAML file of settings")
+            sub.add_argument(
+                "--allow", action="append", default=[], metavar="PACKAGE", help="let a config name its classes"
+            )
+            sub.add_argument("--print_config", action="store_true", help="print the complete configuration and stop")
+            sub.add_argument("--settings", action="store_true", help="describe every setting of this model and stop")
+        return sub
+
+    fit = verb("fit", "runs:fit", "train a model, or fine-tune a trained one", overrides=True)
+    fit.add_argument("--model", help=f"{', '.join(registry.MODELS)}; or {_TRAINED}")
+    fit.add_argument("--preset", type=str.lower, help="by default paper on a GPU, and small on a CPU or with demo data")
+    fit.add_argument("--ablation", type=str.lower, action="append", default=[], help="`zoo list` shows the names")
+    fit.add_argument("--run_dir", type=Path, help="a new folder for the run; by default under runs/")
+    fit.add_argument("--resume", type=Path, metavar="RUN", help="continue an interrupted run")
+
+    for name, summary in (
+        ("validate", "score a trained model on the validation split"),
+        ("test", "score a trained model on the test split"),
+        ("predict", "answer a file of questions; it needs no labels"),
+    ):
+        sub = verb(name, "runs:evaluate", summary, overrides=True)
+        sub.add_argument("--model", required=True, nargs="+", action="extend", help=f"{_TRAINED}; several are averaged")
+        sub.add_argument("--output", type=Path, help="where to write the predictions")
+        sub.add_argument("--format", choices=["official", "jsonl"], default="official", help="jsonl has full answers")
+        if name != "predict":
+            sub.add_argument("--json", action="store_true", help="print the scores as JSON")
+
+    score = verb("score", "score:score", "score a prediction file with the official metric")
+    score.add_argument("--data", required=True, type=str.lower, choices=registry.BENCHMARKS, help="whose metric to use")
+    score.add_argument("gold", type=Path)
+    score.add_argument("predictions", type=Path)
+    score.add_argument("--json", action="store_true", help="print the scores as JSON")
+
+    verb("list", "catalogue:show", "show the models, presets, ablations and data sets")
+    return parser
+
+
+def _quieten_libraries() -> None:
+    for name, value in {
+        "HF_HUB_DISABLE_TELEMETRY": "1",
+        "TRANSFORMERS_VERBOSITY": "error",
+        "HF_HUB_VERBOSITY": "error",
+    }.items():
+        os.environ.setdefault(name, value)
+    for name in (
+        "pytorch_lightning.utilities.rank_zero",
+        "lightning_fabric.utilities.rank_zero",
+        "lightning_utilities.core.rank_zero",
+    ):
+        logging.getLogger(name).setLevel(logging.WARNING)
+    for message in (
+        ".*does not have many workers",
+        ".*number of training batches",
+        ".*LeafSpec",
+        ".*torch.jit.script",
+        ".*predict returned None",
+        ".*resuming from a checkpoint that ended",
+    ):
+        warnings.filterwarnings("ignore", message)
+    log = logging.getLogger("zoo")
+    log.handlers, log.propagate = [logging.StreamHandler(sys.stderr)], False
+    log.setLevel(logging.INFO)
+
+
+def run(argv: Sequence[str]) -> int:
+    """Runs one command and returns its exit status."""
+    try:
+        args, flags = build_parser().parse_known_args(argv)
+        if flags and not args.takes_overrides:
+            raise UserError(f"unrecognised arguments: {' '.join(flags)}; see `zoo {args.verb} --help`")
+        args.flags = flags
+        _quieten_libraries()
+        return registry.resolve(args.handler)(args) or 0
+    except BrokenPipeError:
+        return 141
+    except (UserError, OSError) as error:
+        print(f"zoo: error: {' '.join(str(error).splitlines())}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+
+
+def main() -> NoReturn:
+    sys.exit(run(sys.argv[1:]))

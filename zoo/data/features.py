@@ -1,0 +1,52 @@
+"""The contract between a model and the DataModule."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from typing import Any, Generic, NamedTuple
+
+import numpy as np
+
+from zoo.tasks.base import R
+
+Features = dict[str, np.ndarray]
+"""Flat arrays by name. `size` is the record's cost, and `unusable` counts its labels that give no training signal."""
+
+
+class Batch(NamedTuple):
+    records: list[Any]
+    inputs: Any
+
+
+class Featuriser(ABC, Generic[R]):
+    """Owned by the model, so that a tokeniser cannot disagree with its weights."""
+
+    unusable_reason = "give no training signal"
+
+    @abstractmethod
+    def key(self) -> Any:
+        """Every setting that `prepare` depends on, as JSON."""
+
+    def survey(self, records: Iterable[R]) -> None:
+        """Sees the whole training set before `prepare` does."""
+        return None
+
+    @abstractmethod
+    def prepare(self, records: Sequence[R], training: bool) -> list[Features]:
+        """The work that is done once per record and cached."""
+
+    @abstractmethod
+    def collate(self, records: Sequence[R], features: Sequence[Features], rng: np.random.Generator | None) -> Any:
+        """The network's inputs. `rng` is given in training only, and is its sole source of randomness."""
+
+    def batch(self, records: Sequence[R], rng: np.random.Generator | None = None) -> Batch:
+        """Records to a batch, without the cache."""
+        return Batch(list(records), self.collate(records, self.prepare(records, rng is not None), rng))
+
+
+def ints(*values: Any) -> np.ndarray:
+    """Numbers, lists and arrays as one flat feature."""
+    return np.concatenate([np.empty(0, np.int32), *(np.asarray(value, np.int32).ravel() for value in values)])
+
+
+def unflatten(values: np.ndarray, lengths: np.ndarray) -> list[np.ndarray]:
+    return np.split(values, np.cumsum(lengths))[:-1]

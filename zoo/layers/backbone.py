@@ -1,0 +1,88 @@
+"""Loads a pretrained network by name and decides which of its weights train."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+import xxhash
+from torch import nn
+
+from zoo.downloads import MissingFile, hub_folder
+from zoo.errors import UserError
+from zoo.layers.lora import add_adapters
+from zoo.text.pieces import WordPieces
+
+_TEXT_FILES = [
+    "config.json",
+    "tokenizer*",
+    "vocab.*",
+    "merges.txt",
+    "special_tokens_map.json",
+    "s*piece*.model",
+    "spm.model",
+]
+_VOCABULARY = ["tokenizer.json", "vocab.txt", "vocab.json", "spiece.model", "sentencepiece.bpe.model", "spm.model"]
+_SAFETENSORS = ["model.safetensors", "model.safetensors.index.json"]
+
+
+def backbone_folder(name: str) -> Path:
+    needed = [["config.json"], _VOCABULARY]
+    try:
+        return hub_folder(name, [*_TEXT_FILES, "model*.safetensors*"], [*needed, _SAFETENSORS])
+    except MissingFile:
+        # Older repositories have only this file, which transformers reads with weights_only=True.
+        return hub_folder(name, [*_TEXT_FILES, "pytorch_model.bin"], [*needed, [*_SAFETENSORS, "pytorch_model.bin"]])
+
+
+class Backbone(nn.Module):
+    """A hub model with its tokeniser."""
+
+    def __init__(self, name: str, dropout: float | None, recompute: bool) -> None:
+        from transformers import AutoConfig
+
+        super().__init__()
+        self.name, self.recompute, self.folder = name, recompute, backbone_folder(name)
+        try:
+            self.config = AutoConfig.from_pretrained(self.folder, trust_remote_code=False)
+        except ValueError as error:
+            raise UserError(f"'{name}' is not a model that transformers can load without running its code") from error
+        if dropout is not None:
+            for key, value in self.config.to_dict().items():
+                if "dropout" in key and isinstance(value, float):
+                    setattr(self.config, key, dropout)
+        self.pieces = WordPieces(self.folder)
+        self.fingerprint = ""
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def _load(self, loader: Any) -> Any:
+        from transformers.utils.logging import disable_progress_bar
+
+        disable_progress_bar()
+        model, report = loader.from_pretrained(
+            self.folder, config=self.config, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
+        )
+        if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
+            raise UserError(f"'{self.name}' has no weights for {missing[0]}, which these settings need")
+        # from_pretrained leaves a model in evaluation mode, and Lightning would keep it there.
+        return model.train()
+
+    def _tune(self, layers: list[nn.Module], lora_rank: int | None) -> None:
+        """`lora_rank` None trains every weight; 0 locks them; more locks them and adapts `layers`."""
+        hasher = xxhash.xxh3_128(self.pieces.fingerprint.encode())
+        if lora_rank is not None:
+            self.requires_grad_(False)
+            # Sorted sums, so that the fingerprint survives transformers renaming or reordering its modules.
+            for part in sorted(xxhash.xxh3_64_digest(p.detach().contiguous().numpy().data) for p in self.parameters()):
+                hasher.update(part)
+        self.fingerprint = hasher.hexdigest()
+        for layer in layers if lora_rank else []:
+            add_adapters(layer, lora_rank or 0)
+
+    def cast_frozen(self, dtype: torch.dtype) -> None:
+        """Locked weights need no full-precision copy, so they are cast once and not at every use."""
+        for parameter in self.parameters():
+            if not parameter.requires_grad:
+                parameter.data = parameter.data.to(dtype)

@@ -1,0 +1,92 @@
+"""Any BERT-like hub encoder, run without padding."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from zoo.errors import UserError
+from zoo.layers.backbone import Backbone
+from zoo.layers.lora import merge_adapters
+from zoo.layers.packing import Pack, encode_packed
+from zoo.text.windows import Sequences
+
+_PACKED = "zoo_packed"
+# Encoders that mix tokens only in attention and know position only from position_ids.
+_PACKABLE = {"bert", "roberta", "xlm-roberta", "camembert", "distilbert", "electra"}
+
+
+def _packed_attention(
+    module: nn.Module, query: Tensor, key: Tensor, value: Tensor, mask: Any, *, pack: Pack, **options: Any
+) -> tuple[Tensor, None]:
+    q, k, v = (tensor.squeeze(0).transpose(0, 1) for tensor in (query, key, value))
+    return pack.attend(q * options["scaling"], k, v, options["dropout"])[None], None
+
+
+class Encoder(Backbone):
+    def __init__(
+        self,
+        name: str,
+        lora_rank: int | None,
+        dropout: float | None = None,
+        span_head: bool = False,
+        recompute: bool = False,
+    ) -> None:
+        import transformers
+
+        super().__init__(name, dropout, recompute)
+        if self.config.is_encoder_decoder:
+            raise UserError(f"'{name}' is an encoder-decoder, and a BERT-like encoder is needed here")
+        self.span_head: nn.Module | None = None
+        if span_head:
+            whole = self._load(transformers.AutoModelForQuestionAnswering)
+            self.model, self.span_head = whole.base_model, whole.qa_outputs
+        elif self.config.model_type == "dpr":
+            is_context = self.config.architectures == ["DPRContextEncoder"]
+            whole = self._load(transformers.DPRContextEncoder if is_context else transformers.DPRQuestionEncoder)
+            self.model = whole.base_model.bert_model
+        else:
+            self.model = self._load(transformers.AutoModel)
+        if getattr(self.model, "pooler", None) is not None:
+            self.model.pooler = None
+        self._tune([self.model], lora_rank)
+
+        self.width: int = self.config.hidden_size
+        self.depth: int = self.config.num_hidden_layers
+        # RoBERTa and its kin number positions from just after the padding id.
+        positions = getattr(getattr(self.model, "embeddings", None), "position_embeddings", None)
+        padding_position = getattr(positions, "padding_idx", None)
+        self._first_position = 0 if padding_position is None else padding_position + 1
+        self.max_length: int = self.config.max_position_embeddings - self._first_position
+        self._typed = getattr(self.config, "type_vocab_size", 0) > 1
+        self._packable = type(self.model).config_class.model_type in _PACKABLE
+        if self._packable:
+            transformers.AttentionInterface.register(_PACKED, _packed_attention)
+            self.model.set_attn_implementation(_PACKED)
+
+    def forward(self, sequences: Sequences, rows: np.ndarray, layers: int | None = None) -> Tensor:
+        """(rows, width) final states; or, given `layers`, (rows, layers, width) states of that many top layers."""
+        merge_adapters(self.model)
+        return encode_packed(partial(self._encode, layers=layers), sequences, rows, self.device, self.recompute)
+
+    def _encode(self, pack: Pack, layers: int | None) -> Tensor:
+        if self._packable:
+            positions = pack.positions[None] + self._first_position
+            return self._run(pack.ids[None], pack.types[None], layers, position_ids=positions, pack=pack)
+        groups = zip(pack.split(pack.ids), pack.split(pack.types), strict=True)
+        parts = []
+        for (group, ids), (_, types) in groups:
+            ids, types, real = (tensor[:, : self.max_length] for tensor in (ids, types, group.real))
+            states = self._run(ids.masked_fill(~real, self.pieces.padding), types, layers, attention_mask=real.long())
+            spare = states.new_zeros(group.sequences, group.width - ids.shape[1], *states.shape[1:])
+            parts.append(torch.cat([states.unflatten(0, ids.shape), spare], 1).flatten(0, 1))
+        return torch.cat(parts)
+
+    def _run(self, ids: Tensor, types: Tensor, layers: int | None, **inputs: Any) -> Tensor:
+        if self._typed:
+            inputs["token_type_ids"] = types
+        output = self.model(input_ids=ids, output_hidden_states=layers is not None, **inputs)
+        states = output.last_hidden_state if layers is None else torch.stack(output.hidden_states[-layers:], 2)
+        return states.flatten(0, 1)

@@ -1,0 +1,1 @@
+"""DPR-r, the dense retriever of the EFT paper."""

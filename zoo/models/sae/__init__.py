@@ -1,0 +1,1 @@
+"""Select, Answer and Explain (Tu et al. 2020)."""

@@ -1,0 +1,247 @@
+"""Multi-hop records to the ranker's and the reader's inputs."""
+
+import html
+from collections.abc import Sequence
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from zoo.data.features import Features, Featuriser, ints, unflatten
+from zoo.layers.common import Ragged, longs
+from zoo.layers.encoder import Encoder
+from zoo.models.sae.graph import RELATIONS, sentence_edges, title_links
+from zoo.models.sae.settings import SAESettings
+from zoo.tasks.multihop.labels import answer_spans
+from zoo.tasks.multihop.records import MultihopQuestion, Paragraph
+from zoo.text.mentions import Mentions, find_mentions, title_phrase
+from zoo.text.pieces import Pieces, is_boundary
+from zoo.text.windows import Sequences, check_question
+
+ANSWER_KINDS = (None, "yes", "no")
+IGNORED = -100
+
+
+class RankerInputs(NamedTuple):
+    sequences: Sequences
+    firsts: np.ndarray
+    windows: Ragged
+    """Windows by paragraph."""
+    paragraphs: Ragged
+    """Paragraphs by question."""
+    links: Tensor
+    """(questions, 1 + paragraphs, paragraphs), as `title_links` gives."""
+    grades: Tensor
+    """Per paragraph: 2 if gold and holding the answer, 1 if gold, else 0. Empty outside training."""
+
+
+class ReaderInputs(NamedTuple):
+    sequences: Sequences
+    rows: np.ndarray
+    tokens: Ragged
+    """Sentence tokens by question. Titles are read but are not among them."""
+    token_nodes: Tensor
+    nodes: Ragged
+    """Sentences by question."""
+    edges: Tensor
+    """(3, edges): relation, source and target."""
+    support: Tensor
+    targets: Tensor
+    """(questions, 3): answer kind, start and end. Like `support`, empty outside training."""
+
+
+class Inputs(NamedTuple):
+    ranker: RankerInputs
+    reader: ReaderInputs | None
+
+
+class SAEFeaturiser(Featuriser[MultihopQuestion]):
+    """The reader's features are cached for gold paragraphs, and made on demand for those that the ranker picks."""
+
+    unusable_reason = "are not in their gold paragraphs; the rest of those records still trains"
+
+    def __init__(self, settings: SAESettings, ranker: Encoder, reader: Encoder) -> None:
+        self.settings, self.ranker_pieces, self.reader_pieces = settings, ranker.pieces, reader.pieces
+        self.ranker_length = min(settings.ranker_length, ranker.max_length)
+        self.reader_length = min(settings.reader_length, reader.max_length)
+
+    def key(self) -> Any:
+        lengths = [self.ranker_length, self.reader_length]
+        chosen = self.settings.model_dump(include={"annotator", "titles", "chain"})
+        return [self.ranker_pieces.fingerprint, self.reader_pieces.fingerprint, lengths, chosen]
+
+    def prepare(self, records: Sequence[MultihopQuestion], training: bool) -> list[Features]:
+        texts = [
+            text
+            for record in records
+            for text in (record.question, *(self._heading(item) + item.text for item in record.paragraphs))
+        ]
+        encoded = iter(self.ranker_pieces.ids(texts))
+        rows = []
+        for record, asked in zip(records, self.reader_pieces.ids([item.question for item in records]), strict=True):
+            question, *paragraphs = islice(encoded, 1 + len(record.paragraphs))
+            check_question(record.id, self.ranker_pieces, len(question), self.ranker_length)
+            check_question(record.id, self.reader_pieces, len(asked), self.reader_length)
+            lengths = [len(ids) for ids in paragraphs]
+            rows.append(
+                {
+                    "question": question,
+                    "paragraphs": ints(*paragraphs),
+                    "lengths": ints(lengths),
+                    "links": ints(title_links(record)) if self.settings.chain else ints(),
+                    "size": ints(sum(lengths)),
+                }
+            )
+        if training:
+            readings = self.readings(records, [record.gold() for record in records])
+            for record, row, reading in zip(records, rows, readings, strict=True):
+                row |= reading | _labels(record, reading)
+        return rows
+
+    def readings(self, records: Sequence[MultihopQuestion], chosen: Sequence[Sequence[int]]) -> list[Features]:
+        """The reader's features for the chosen paragraphs of each record."""
+        pairs = list(zip(records, chosen, strict=True))
+        texts = [
+            f" {self._heading(record.paragraphs[i])}{record.paragraphs[i].text}"
+            for record, picks in pairs
+            for i in picks
+        ]
+        encoded = iter(self.reader_pieces.with_offsets(texts))
+        questions = self.reader_pieces.ids([record.question for record in records])
+        readings = [
+            {"asked": question} | self._tokens(record, picks, list(islice(encoded, len(picks))))
+            for (record, picks), question in zip(pairs, questions, strict=True)
+        ]
+        mentions = iter(self._mentions(records, readings))
+        for reading in readings:
+            question, *sentences = islice(mentions, 1 + len(reading["node_paragraph"]))
+            reading["edges"] = ints(sentence_edges(question, sentences, reading["node_paragraph"]))
+        return readings
+
+    def _heading(self, paragraph: Paragraph) -> str:
+        return f"{html.unescape(paragraph.title)}: " if self.settings.titles and paragraph.title else ""
+
+    def _tokens(self, record: MultihopQuestion, picks: Sequence[int], encoded: Sequence[Pieces]) -> Features:
+        """A sentence becomes a node if it has any tokens."""
+        parts: dict[str, list[Any]] = {name: [] for name in _TOKEN_FEATURES}
+        for index, pieces in zip(picks, encoded, strict=True):
+            paragraph = record.paragraphs[index]
+            shift = 1 + len(self._heading(paragraph))
+            starts, ends = np.maximum(pieces.starts - shift, 0), pieces.ends - shift
+            bounds = np.array([span for span in paragraph.sentences if span[0] < span[1]] or [(0, 0)])
+            numbers = np.array([i for i, (start, end) in enumerate(paragraph.sentences) if start < end] or [0])
+            sentence = np.minimum(np.searchsorted(bounds[:, 1], ends), len(bounds) - 1)
+            inside = (ends > bounds[sentence, 0]) & (ends <= bounds[sentence, 1])
+            present, nodes = np.unique(sentence[inside], return_inverse=True)
+            first_node = sum(map(len, parts["node_sentence"]))
+            values = (pieces.ids, inside, nodes + first_node, starts[inside], ends[inside])
+            for name, value in zip(parts, (*values, [index] * len(present), numbers[present]), strict=True):
+                parts[name].append(value)
+        return {name: ints(*values) for name, values in parts.items()}
+
+    def _mentions(self, records: Sequence[MultihopQuestion], readings: Sequence[Features]) -> list[Mentions]:
+        texts, titles = [], []
+        for record, reading in zip(records, readings, strict=True):
+            nodes = [
+                (record.paragraphs[p], s)
+                for p, s in zip(reading["node_paragraph"], reading["node_sentence"], strict=True)
+            ]
+            texts += [record.question, *(paragraph.text[slice(*paragraph.sentences[s])] for paragraph, s in nodes)]
+            titles += [{title_phrase(title) for title in {paragraph.title for paragraph, _ in nodes}}] * (
+                1 + len(nodes)
+            )
+        return find_mentions(self.settings.annotator, texts, titles)
+
+    def collate(
+        self, records: Sequence[MultihopQuestion], features: Sequence[Features], rng: np.random.Generator | None
+    ) -> Inputs:
+        return Inputs(self._ranker_inputs(features), self.reader_inputs(features) if rng else None)
+
+    def _ranker_inputs(self, features: Sequence[Features]) -> RankerInputs:
+        sequences = Sequences()
+        firsts = [
+            sequences.add_pair(self.ranker_pieces, row["question"], paragraph, self.ranker_length).firsts
+            for row in features
+            for paragraph in unflatten(row["paragraphs"], row["lengths"])
+        ]
+        counts = [len(row["lengths"]) for row in features]
+        links = np.zeros((len(features), 1 + max(counts), max(counts)), np.float32)
+        for target, row, count in zip(links, features, counts, strict=True):
+            if self.settings.chain:
+                target[: 1 + count, :count] = row["links"].reshape(1 + count, count)
+        return RankerInputs(
+            sequences,
+            np.concatenate(firsts),
+            Ragged.of([len(rows) for rows in firsts]),
+            Ragged.of(counts),
+            torch.from_numpy(links),
+            _joined(features, "grades"),
+        )
+
+    def reader_inputs(self, readings: Sequence[Features]) -> ReaderInputs:
+        sequences = Sequences()
+        rows, token_nodes, edges, first_node = [], [], [], 0
+        kept = [RELATIONS.index(name) for name in self.settings.relations]
+        for reading in readings:
+            placed = sequences.add_pair(self.reader_pieces, reading["asked"], reading["context"], self.reader_length)
+            rows.append(placed.body[reading["in_sentence"] > 0])
+            token_nodes.append(reading["token_node"] + first_node)
+            links = reading["edges"].reshape(-1, 3) + np.array([0, first_node, first_node])
+            edges.append(links[np.isin(links[:, 0], kept)])
+            first_node += len(reading["node_paragraph"])
+        return ReaderInputs(
+            sequences,
+            np.concatenate(rows),
+            Ragged.of([len(part) for part in rows]),
+            longs(np.concatenate(token_nodes)),
+            Ragged.of([len(reading["node_paragraph"]) for reading in readings]),
+            longs(np.concatenate(edges).T),
+            _joined(readings, "support"),
+            _joined(readings, "targets").view(-1, 3),
+        )
+
+
+_TOKEN_FEATURES = (
+    "context",
+    "in_sentence",
+    "token_node",
+    "token_start",
+    "token_end",
+    "node_paragraph",
+    "node_sentence",
+)
+
+
+def _joined(features: Sequence[Features], name: str) -> Tensor:
+    return longs(ints(*(row.get(name, ()) for row in features)))
+
+
+def word_edges(record: MultihopQuestion, reading: Features) -> tuple[list[bool], list[bool]]:
+    """Whether an answer may start, and may end, at each token."""
+    texts = [record.paragraphs[i].text for i in reading["node_paragraph"][reading["token_node"]]]
+    tokens = list(zip(texts, reading["token_start"].tolist(), reading["token_end"].tolist(), strict=True))
+    return [is_boundary(text, start) for text, start, _ in tokens], [is_boundary(text, end) for text, _, end in tokens]
+
+
+def _labels(record: MultihopQuestion, reading: Features) -> Features:
+    spans = answer_spans(record)
+    grades = np.zeros(len(record.paragraphs), np.int32)
+    grades[record.gold()] = 1
+    grades[[span.paragraph for span in spans]] = 2
+    start = end = IGNORED
+    if spans:
+        in_paragraph = reading["node_paragraph"][reading["token_node"]] == spans[0].paragraph
+        covered = np.flatnonzero(
+            in_paragraph & (reading["token_end"] > spans[0].start) & (reading["token_start"] < spans[0].end)
+        )
+        if len(covered):
+            start, end = covered[0], covered[-1]
+    nodes = zip(reading["node_paragraph"], reading["node_sentence"], strict=True)
+    return {
+        "grades": grades,
+        "support": ints([sentence in record.supporting(record.paragraphs[index]) for index, sentence in nodes]),
+        "targets": ints(ANSWER_KINDS.index(record.decision()) if grades.any() else IGNORED, start, end),
+        "unusable": ints(not grades.any() or (start == IGNORED and not record.decision())),
+    }

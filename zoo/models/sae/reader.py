@@ -1,0 +1,103 @@
+"""Answer and explain: the span, the sentence graph, the supporting sentences and the answer's kind."""
+
+from typing import NamedTuple
+
+import torch
+import torch_geometric
+from torch import Tensor, nn
+from torch.nn import functional
+from torch_geometric.nn import RGCNConv
+from torch_geometric.utils import softmax
+
+from zoo.layers.common import NEVER, masked_mean, mlp
+from zoo.layers.encoder import Encoder
+from zoo.models.sae.features import ANSWER_KINDS, IGNORED, ReaderInputs
+from zoo.models.sae.graph import RELATIONS
+from zoo.models.sae.settings import SAESettings
+
+# With pyg_lib installed, the other path does not take the mean per relation.
+torch_geometric.backend.use_segment_matmul = False
+
+
+class Reading(NamedTuple):
+    start: Tensor
+    end: Tensor
+    support: Tensor
+    """(questions, sentences) logits."""
+    kind: Tensor
+
+
+def pool_sentences(states: Tensor, scores: Tensor, sentence: Tensor, count: int) -> Tensor:
+    """Each sentence's token states, weighted by the softmax of their scores within the sentence."""
+    weights = softmax(scores, sentence, num_nodes=count)
+    return weights.new_zeros(count, states.shape[1]).index_add_(0, sentence, weights[:, None] * states)
+
+
+class GatedGCN(nn.Module):
+    def __init__(self, width: int, hops: int) -> None:
+        super().__init__()
+        self.hops = hops
+        self.convolution = RGCNConv(width, width, len(RELATIONS), aggr="mean")
+        self.gate = nn.Linear(2 * width, width)
+
+    def forward(self, nodes: Tensor, edges: Tensor) -> Tensor:
+        for _ in range(self.hops):
+            update = self.convolution(nodes, edges[1:], edges[0])
+            gate = self.gate(torch.cat([update, nodes], 1)).sigmoid()
+            nodes = functional.gelu(update) * gate + nodes * (1 - gate)
+        return nodes
+
+
+class Reader(nn.Module):
+    def __init__(self, settings: SAESettings) -> None:
+        super().__init__()
+        self.settings = settings
+        self.encoder = Encoder(
+            settings.reader,
+            settings.lora_rank,
+            settings.backbone_dropout,
+            span_head=settings.span_prior,
+            recompute=settings.gradient_checkpointing,
+        )
+        inputs = self.encoder.width
+        width = settings.head_width or inputs
+        self.span = mlp(inputs, width, 2)
+        self.attention = mlp(inputs, width, 1) if settings.pooling != "mean" else None
+        self.dropout = nn.Dropout(settings.dropout)
+        self.narrow = nn.Linear(inputs, width) if width != inputs else nn.Identity()
+        self.graph = GatedGCN(width, settings.hops) if settings.hops else None
+        self.support = mlp(width, width, 1)
+        self.kind = mlp(width, width, len(ANSWER_KINDS))
+
+    def forward(self, inputs: ReaderInputs) -> Reading:
+        states = self.encoder(inputs.sequences, inputs.rows)
+        span = self.span(states).float()
+        if self.encoder.span_head:
+            span = span + self.encoder.span_head(states)
+        scores = self.attention(states).float().squeeze(1) if self.attention else span.new_zeros(len(span))
+        if self.settings.pooling == "mixed":
+            scores = scores + span.sum(1)
+        with torch.autocast(states.device.type, enabled=False):
+            nodes = pool_sentences(states, scores, inputs.token_nodes, len(inputs.nodes.slots))
+            nodes = self.narrow(self.dropout(nodes))
+            if self.graph:
+                nodes = self.graph(nodes, inputs.edges)
+            support = inputs.nodes.pad(self.support(nodes).squeeze(1), NEVER)
+            summary = (support.softmax(1)[:, :, None] * inputs.nodes.pad(nodes)).sum(1)
+            start, end = inputs.tokens.pad(span, NEVER).unbind(2)
+            return Reading(start, end, support, self.kind(summary))
+
+    def losses(self, inputs: ReaderInputs) -> dict[str, Tensor]:
+        reading = self(inputs)
+        kind, start, end = inputs.targets.unbind(1)
+        labels = inputs.nodes.pad(inputs.support.float())
+        support = functional.binary_cross_entropy_with_logits(reading.support, labels, reduction="none")
+        return {
+            "span": (_cross_entropy(reading.start, start) + _cross_entropy(reading.end, end)) / 2,
+            "support": masked_mean(support, inputs.nodes.real),
+            "kind": _cross_entropy(reading.kind, kind),
+        }
+
+
+def _cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
+    return masked_mean(functional.cross_entropy(logits, targets, reduction="none"), targets != IGNORED)

@@ -1,0 +1,64 @@
+"""SAE's settings. The defaults are the paper's."""
+
+from typing import Literal
+
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
+
+from zoo.models.settings import Share, TunedSettings, WindowLength
+
+Relation = Literal["paragraph", "question", "shared"]
+
+
+class SAESettings(TunedSettings):
+    """Select, Answer and Explain."""
+
+    adjustable = frozenset(
+        {"top_k", "oracle", "max_answer_tokens", "support_threshold", "complete_support", "annotator"}
+        | {"ranker_length", "reader_length"}
+    )
+    for_training = TunedSettings.for_training | {"span_weight", "graded_scores", "dropout"}
+
+    ranker: str = "google-bert/bert-base-uncased"
+    """The ranker's encoder: a hub name or a folder."""
+    reader: str = "google-bert/bert-base-uncased"
+    """The reader's encoder."""
+    annotator: str = "en_core_web_sm"
+    """Finds mentions for the sentence graph: a spaCy model's name or folder, or rules."""
+    ranker_length: WindowLength = 350
+    """The ranker's window, in word pieces."""
+    reader_length: WindowLength = 512
+    """The reader's window, in word pieces."""
+    top_k: PositiveInt = 2
+    """Paragraphs passed to the reader."""
+    oracle: bool = False
+    """Give the reader the gold paragraphs and not the ranker's."""
+    paragraph_attention: bool = True
+    """Self-attention across the paragraphs of a question."""
+    pairwise: bool = True
+    """Rank by pairs won. When false, classify each paragraph."""
+    graded_scores: bool = True
+    """The paragraph that holds the answer outranks the other gold ones (0/1/2, not 0/1)."""
+    pooling: Literal["mixed", "self", "mean"] = "mixed"
+    """Sentence pooling: attention plus answer logits, attention alone, or the mean."""
+    hops: NonNegativeInt = 3
+    """Rounds of message passing. 0 removes the graph."""
+    relations: list[Relation] = ["paragraph", "question", "shared"]
+    """Edge types: same paragraph, both mention the question, share a mention."""
+    head_width: PositiveInt | None = None
+    """Width of the graph and of the reader's MLPs. By default the encoder's."""
+    dropout: Share = 0.1
+    """Dropout on sentence and paragraph vectors."""
+    span_weight: NonNegativeFloat = 0.3
+    """Weight of the span loss."""
+    max_answer_tokens: PositiveInt = 30
+    """The longest answer, in word pieces."""
+    support_threshold: Share = 0.5
+    """Probability above which a sentence supports the answer."""
+    titles: bool = False
+    """Beyond the paper: put each paragraph's title before its text."""
+    chain: bool = False
+    """Beyond the paper: choose the first two paragraphs together, knowing which names the other's title."""
+    span_prior: bool = False
+    """Beyond the paper: add the logits of the reader encoder's own question-answering head."""
+    complete_support: bool = False
+    """Beyond the paper: always cite the answer's sentence, and the best sentence of each paragraph read."""

@@ -1,0 +1,47 @@
+"""Settings that every model has. A model's own are a subclass, and each becomes a `--model.*` flag."""
+
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat
+
+Share = Annotated[float, Field(ge=0, le=1)]
+WindowLength = Annotated[int, Field(ge=32)]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+
+    adjustable: ClassVar[frozenset[str]] = frozenset()
+    """Settings that may change after training, because the weights do not depend on them."""
+    for_training: ClassVar[frozenset[str]] = frozenset(
+        {"optimizer", "lr", "head_lr", "weight_decay", "warmup", "schedule", "gradient_checkpointing"}
+    )
+    """Further settings that may change when fine-tuning."""
+    parts: ClassVar[tuple[str, ...]] = ()
+    """Settings that name another model: a trained one, or an architecture to train first."""
+
+    optimizer: Literal["adamw", "adamax"] = "adamw"
+    """The optimiser."""
+    lr: PositiveFloat = 2e-5
+    """The peak learning rate."""
+    head_lr: PositiveFloat | None = None
+    """The learning rate of layers that are not pretrained. By default the same as lr."""
+    weight_decay: NonNegativeFloat = 0.01
+    """Applied to matrices only."""
+    warmup: Share = 0.06
+    """The share of steps over which the learning rate rises."""
+    schedule: Literal["linear", "constant"] = "linear"
+    """What the learning rate does after the warm-up."""
+    gradient_checkpointing: bool = False
+    """Recompute the backbone's activations in the backward pass, to save memory."""
+
+
+class TunedSettings(Settings):
+    """For models that train their backbone."""
+
+    for_training = Settings.for_training | {"backbone_dropout"}
+
+    lora_rank: Annotated[int, Field(ge=0)] | None = None
+    """Train adapters of this rank and lock the backbone. null trains all of it; 0 trains none."""
+    backbone_dropout: Share | None = None
+    """Dropout inside the backbone. null keeps the pretrained model's."""

@@ -1,0 +1,11 @@
+"""Progress bars that stay readable in a cluster's log file."""
+
+import sys
+from typing import Any
+
+from tqdm import tqdm
+
+
+def progress(description: str, **options: Any) -> tqdm:
+    interval = 0.2 if sys.stderr.isatty() else 30
+    return tqdm(desc=description, mininterval=interval, miniters=1, delay=2, leave=False, dynamic_ncols=True, **options)

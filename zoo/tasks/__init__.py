@@ -1,0 +1,1 @@
+"""Records, file readers, prediction writers and official metrics, one folder per task."""

@@ -1,0 +1,1 @@
+"""Conversation about a passage (CoQA)."""

@@ -1,0 +1,85 @@
+"""The multi-hop task."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from zoo.downloads import Download
+from zoo.tasks.base import Benchmark, Query, Task
+from zoo.tasks.multihop.metric import HotpotMetric
+from zoo.tasks.multihop.records import Fact, HotpotRow, MultihopAnswer, MultihopQuestion, Paragraph
+from zoo.tasks.types import Passage, Row
+from zoo.text.pieces import occurrences
+from zoo.text.sentences import sentence_spans
+
+_HUB = "https://huggingface.co/datasets/hotpotqa/hotpot_qa/resolve/1908d6afbbead072334abe2965f91bd2709910ab/distractor/"
+_FILES = {
+    "train": {
+        "train-00000-of-00002.parquet": "76d3bb3048a7cc73c1958107c0c5872a00d7e7d00c105b81e92f6769e7822e68",
+        "train-00001-of-00002.parquet": "713661628434fbb19fff7392e2e321e4ed107e3c7c7784d0690946e5f722763f",
+    },
+    "dev": {"validation-00000-of-00001.parquet": "c20b638ca82b21d04fe12e14ff417ad05153d4d215a65de54497fca4e972f7c6"},
+}
+
+
+class _Predictions(Row):
+    answer: dict[str, str]
+    sp: dict[str, list[Fact]] = {}
+
+
+class Multihop(Task[MultihopQuestion, MultihopAnswer]):
+    benchmark = Benchmark(
+        "hotpotqa",
+        "HotpotQA (Yang et al. 2018), CC BY-SA 4.0",
+        {split: [Download(_HUB + name, sha) for name, sha in files.items()] for split, files in _FILES.items()},
+        originals={"train": "hotpot_train_v1.1.json", "dev": "hotpot_dev_distractor_v1.json"},
+    )
+    record_type = MultihopQuestion
+    headline = "joint_f1"
+    shown = ("answer_f1", "support_f1", "joint_f1", "em_s")
+    telltale_keys = frozenset({"supporting_facts", "context"})
+
+    def parse(self, row: dict[str, Any]) -> Iterable[MultihopQuestion]:
+        return [HotpotRow.model_validate(row).record()]
+
+    def from_query(self, query: Query, passages: Sequence[Passage]) -> MultihopQuestion:
+        paragraphs, counts = [], Counter[str]()
+        for passage in passages:
+            spans = sentence_spans(passage.text)
+            paragraphs.append(Paragraph(**dict(passage), sentences=spans, first_sentence=counts[passage.document]))
+            counts[passage.document] += len(spans)
+        facts = None if query.answer is None else _quoted(paragraphs, query.quotes or [query.answer])
+        return MultihopQuestion(
+            id=query.id, question=query.question, paragraphs=paragraphs, answer=query.answer, facts=facts
+        )
+
+    def question_of(self, record: MultihopQuestion) -> str:
+        return record.question
+
+    def metric(self) -> HotpotMetric:
+        return HotpotMetric()
+
+    def to_official(self, answers: Sequence[MultihopAnswer]) -> Any:
+        return {"answer": {item.id: item.text for item in answers}, "sp": {item.id: item.facts for item in answers}}
+
+    def from_official(self, row: dict[str, Any]) -> Iterable[MultihopAnswer]:
+        given = _Predictions.model_validate(row)
+        for key in given.answer | given.sp:
+            # The official script scores an id's answer and its facts apart when only one of them is there.
+            facts: dict[str, Any] = {"facts": given.sp[key]} if key in given.sp else {}
+            yield MultihopAnswer(id=key, text=given.answer.get(key, ""), answered=key in given.answer, **facts)
+
+
+def _quoted(paragraphs: Sequence[Paragraph], quotes: Sequence[str]) -> list[Fact]:
+    """The sentences that any of the quotes overlaps."""
+    facts = []
+    for paragraph in paragraphs:
+        text = paragraph.text.lower()
+        hits = [(at, at + len(quote.strip())) for quote in quotes for at in occurrences(text, quote.strip().lower())]
+        for index, (start, end) in enumerate(paragraph.sentences):
+            if any(first < end and start < last for first, last in hits):
+                facts.append(paragraph.fact(index))
+    return facts
+
+
+MULTIHOP = Multihop()

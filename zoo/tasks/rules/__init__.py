@@ -1,0 +1,1 @@
+"""Dialogue that follows written rules (OR-ShARC)."""

@@ -1,0 +1,87 @@
+"""What all tasks have in common: passages go in, answers with evidence come out."""
+
+from abc import abstractmethod
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field
+
+MAX_QUESTION_CHARACTERS = 2_000
+
+Question = Annotated[str, Field(max_length=MAX_QUESTION_CHARACTERS)]
+
+
+class Row(BaseModel):
+    """A value as a file gives it: unknown keys are ignored, and numbers are accepted for text."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True, frozen=True)
+
+
+class Evidence(Row):
+    """`text` is characters `start:end` of the document, or of its `page` (counted from 1) if it has pages."""
+
+    document: str
+    text: str
+    start: int
+    end: int
+    page: int | None = None
+
+
+class Passage(Row):
+    """A stretch of a document that begins at character `start`."""
+
+    document: str
+    text: str
+    title: str = ""
+    start: int = 0
+    page: int | None = None
+
+    def evidence(self, start: int, end: int) -> Evidence:
+        return Evidence(
+            document=self.document,
+            text=self.text[start:end],
+            start=self.start + start,
+            end=self.start + end,
+            page=self.page,
+        )
+
+
+Collection = dict[str, Passage]
+"""Passages by id, for tasks that look their text up."""
+
+
+class Exchange(Row):
+    question: Question
+    answer: Question
+
+
+class Record(Row):
+    """One unit of a data set. Labels are optional fields."""
+
+    id: str
+
+    @abstractmethod
+    def identity(self) -> str:
+        """Text that is the same wherever this record appears, to tell whether a model was trained on it."""
+
+    @abstractmethod
+    def missing_label(self) -> str | None:
+        """The name of a field that training and scoring need and this record lacks."""
+
+    def answer_ids(self) -> list[str]:
+        return [self.id]
+
+
+class Answer(BaseModel):
+    id: str
+    text: str
+    score: float = 0.0
+    """From 0 to 1. Once calibrated, the expected quality of the answer (its F1, or its chance of being right)."""
+    answered: bool = True
+    """False when `text` is only a best guess."""
+    evidence: list[Evidence] = []
+    signals: list[float] = Field(default=[], exclude=True, repr=False)
+    """The model's raw signs of confidence, from which the score is calibrated."""
+
+    def notes(self) -> list[str]:
+        """Lines that explain the answer beyond its evidence."""
+        return []

@@ -1,0 +1,1 @@
+"""Annotation, word pieces, windows and lexical retrieval."""

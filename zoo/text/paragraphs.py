@@ -1,0 +1,42 @@
+"""Paragraph boundaries as character offsets."""
+
+import re
+
+from zoo.text.sentences import trimmed
+
+MAX_PARAGRAPH_CHARACTERS = 2_000
+
+HEADING = re.compile(r"#{1,6}[ \t]+(?=\S)")
+BULLET = re.compile(r"(?:[*•‣◦–-]|\(?\d{1,2}[.)]|\(?[a-z]\))[ \t]+(?=\S)")
+_BLANK_LINE = re.compile(r"\n(?:[^\S\n]*\n)+|\r\r+")
+# Where to cut a paragraph that is too long, best first.
+_CUTS = [re.compile(pattern) for pattern in (r"[.!?]\s*\n", r"[.!?]\s|[。！？]", r"\n", r"\s")]
+
+
+def paragraph_spans(text: str) -> list[tuple[int, int]]:
+    """Splits at blank lines. A heading stays with what follows it, and a list with its lead-in."""
+    edges = [0, *(gap.end() for gap in _BLANK_LINE.finditer(text)), len(text)]
+    spans: list[tuple[int, int]] = []
+    after_heading = False
+    for start, end in (trimmed(text, *pair) for pair in zip(edges, edges[1:], strict=False)):
+        if start == end:
+            continue
+        joins = after_heading or (spans and BULLET.match(text, start))
+        after_heading = bool(HEADING.match(text, start)) and "\n" not in text[start:end]
+        if joins and end - spans[-1][0] <= MAX_PARAGRAPH_CHARACTERS:
+            start = spans.pop()[0]
+        while end - start > MAX_PARAGRAPH_CHARACTERS:
+            cut = _last_cut(text, start + MAX_PARAGRAPH_CHARACTERS // 4, start + MAX_PARAGRAPH_CHARACTERS)
+            spans.append(trimmed(text, start, cut))
+            while text[cut].isspace():
+                cut += 1
+            start = cut
+        spans.append((start, end))
+    return spans
+
+
+def _last_cut(text: str, earliest: int, latest: int) -> int:
+    for pattern in _CUTS:
+        if matches := list(pattern.finditer(text, earliest, latest)):
+            return matches[-1].end()
+    return latest

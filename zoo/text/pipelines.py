@@ -1,0 +1,63 @@
+"""Finds and loads spaCy pipelines. spaCy is imported only when one is needed."""
+
+import zipfile
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from zoo.downloads import Download, fetch
+from zoo.errors import UserError
+from zoo.files import atomic, cache_folder
+
+RULES = "rules"
+ENGLISH = "en_core_web_sm"
+ENGLISH_WHEEL = Download(
+    "https://github.com/explosion/spacy-models/releases/download/en_core_web_sm-3.8.0/"
+    "en_core_web_sm-3.8.0-py3-none-any.whl",
+    "1932429db727d4bff3deed6b34cfc05df17794f4a52eeb26cf8928f7c1a0fb85",
+)
+
+
+@cache
+def pipeline(name: str = RULES) -> Any:
+    """`rules`, an installed spaCy model, or a model's folder."""
+    import spacy
+
+    if name == RULES:
+        return spacy.blank("en")
+    # Loading by folder imports no package, so a name in someone else's config runs none of their code.
+    return spacy.load(_folder(name))
+
+
+def _folder(name: str) -> Path:
+    folder = Path(name).expanduser()
+    if not folder.is_dir():
+        spec = find_spec(name) if name.isidentifier() else None
+        if spec and spec.origin:
+            folder = Path(spec.origin).parent
+        elif name == ENGLISH:
+            folder = _download_english()
+    for config in (folder / "config.cfg", *sorted(folder.glob("*/config.cfg"))):
+        if config.exists():
+            return config.parent
+    raise UserError(f"no spaCy model '{name}': give an installed model's name, its folder, or '{RULES}'")
+
+
+def _download_english() -> Path:
+    root = cache_folder("spacy")
+    unpacked = root / "english"
+    with FileLock(root / ".lock"):
+        if not unpacked.exists():
+            try:
+                wheel = fetch(ENGLISH_WHEEL, root)
+            except OSError as error:
+                raise UserError(
+                    f"could not download {ENGLISH} ({error}). Install it (python -m spacy download {ENGLISH}), "
+                    f"put {ENGLISH_WHEEL.url} in {root}, or give its folder as --model.annotator"
+                ) from error
+            with atomic(unpacked) as scratch, zipfile.ZipFile(wheel) as archive:
+                archive.extractall(scratch)
+    return unpacked / ENGLISH

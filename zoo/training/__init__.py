@@ -1,0 +1,1 @@
+"""The trainer set-up, run folders and callbacks."""

@@ -1,0 +1,115 @@
+"""Keeps the best and the last checkpoint, and turns a request to stop into one more checkpoint."""
+
+import logging
+import os
+import signal
+import threading
+import time
+from pathlib import Path
+from typing import Any
+
+from pytorch_lightning import Trainer
+from pytorch_lightning.callbacks import Checkpoint
+
+from zoo.errors import UserError
+from zoo.training.callbacks import LossGuard
+from zoo.training.csv_log import CSVLog
+
+log = logging.getLogger("zoo")
+
+# Processes must agree on when to save, which costs a GPU a wait.
+_STEPS_BETWEEN_VOTES = 10
+
+
+class Interrupted(BaseException):
+    """Training stopped on a signal, after saving."""
+
+    def __init__(self, number: int) -> None:
+        self.number = number
+
+
+class Checkpoints(Checkpoint):
+    def __init__(self, folder: Path, minutes: float, guard: LossGuard, table: CSVLog) -> None:
+        self.table = table
+        self.best, self.last = folder / "best.ckpt", folder / "last.ckpt"
+        self.seconds, self.guard, self.saved_at = 60 * minutes, guard, time.monotonic()
+        self.state: dict[str, Any] = {"best_score": None, "best_step": None, "finished": False, "world_size": None}
+        self.signal = 0
+        self._handlers: dict[int, Any] = {}
+
+    def state_dict(self) -> dict[str, Any]:
+        return dict(self.state)
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self.state = dict(state_dict)
+
+    def on_train_start(self, trainer: Trainer, pl_module: Any) -> None:
+        if self.state["world_size"] not in (None, trainer.world_size):
+            raise UserError(f"this run was on {self.state['world_size']} devices, not {trainer.world_size}")
+        self.state["world_size"] = trainer.world_size
+        if threading.current_thread() is threading.main_thread():
+            self._handlers = {number: signal.signal(number, self._note) for number in (signal.SIGINT, signal.SIGTERM)}
+
+    def on_train_end(self, trainer: Trainer, pl_module: Any) -> None:
+        self._release_signals()
+        self._stop_if_asked(trainer)
+
+    def on_exception(self, trainer: Trainer, pl_module: Any, exception: BaseException) -> None:
+        self._release_signals()
+
+    def on_train_batch_end(self, trainer: Trainer, pl_module: Any, outputs: Any, batch: Any, batch_idx: int) -> None:
+        done = batch_idx + 1
+        trainer.datamodule.move_to(trainer.current_epoch, done)  # type: ignore[attr-defined]
+        if 0 <= trainer.max_steps <= trainer.global_step:
+            # Otherwise Lightning ends in mid-epoch without validating.
+            trainer.should_stop = True
+        # Lightning would resume from these steps by skipping a validation, or with part of a gradient lost.
+        validating = trainer.should_stop or done == trainer.num_training_batches or done % trainer.val_check_batch == 0
+        if validating or done % trainer.accumulate_grad_batches:
+            return
+        if trainer.world_size > 1 and pl_module.device.type != "cpu" and trainer.global_step % _STEPS_BETWEEN_VOTES:
+            return
+        due = bool(self.signal) or time.monotonic() - self.saved_at >= self.seconds
+        if trainer.strategy.reduce_boolean_decision(due, all=False):
+            self._save_last(trainer)
+
+    def on_validation_end(self, trainer: Trainer, pl_module: Any) -> None:
+        if trainer.state.fn != "fit" or trainer.sanity_checking:
+            return
+        score, best = pl_module.scores[pl_module.task.headline], self.state["best_score"]
+        shown = (name for name in pl_module.task.shown if name in pl_module.scores)
+        log.info(f"Step {trainer.global_step}: " + ", ".join(f"{name} {pl_module.scores[name]:.1f}" for name in shown))
+        if best is None or score >= best:
+            self.state |= {"best_score": score, "best_step": trainer.global_step}
+            trainer.save_checkpoint(self.best, weights_only=True)
+
+    def on_train_epoch_end(self, trainer: Trainer, pl_module: Any) -> None:
+        trainer.datamodule.move_to(trainer.current_epoch + 1, 0)  # type: ignore[attr-defined]
+        stopping = trainer.should_stop and trainer.fit_loop._can_stop_early
+        self.state["finished"] = stopping or trainer.current_epoch + 1 == trainer.max_epochs
+        self._save_last(trainer)
+
+    def _save_last(self, trainer: Trainer) -> None:
+        self.guard.check()
+        if not all(
+            parameter.isfinite().all() for parameter in trainer.lightning_module.parameters() if parameter.requires_grad
+        ):
+            raise UserError(f"the weights are not finite after step {trainer.global_step}; try a lower --model.lr")
+        self.table.flush()
+        trainer.save_checkpoint(self.last, weights_only=False)
+        self.saved_at = time.monotonic()
+        self._stop_if_asked(trainer)
+
+    def _stop_if_asked(self, trainer: Trainer) -> None:
+        if trainer.strategy.reduce_boolean_decision(bool(self.signal), all=False):
+            raise Interrupted(self.signal or signal.SIGTERM)
+
+    def _note(self, number: int, frame: Any) -> None:
+        if self.signal == number == signal.SIGINT:
+            raise KeyboardInterrupt
+        self.signal = number
+        os.write(2, b"\nStopping after the next checkpoint. Ctrl-C stops at once.\n")
+
+    def _release_signals(self) -> None:
+        while self._handlers:
+            signal.signal(*self._handlers.popitem())
