@@ -46,8 +46,8 @@ class FeatureFile:
         with FileLock(path.with_suffix(".lock")):
             if not path.exists():
                 if training:
-                    featuriser.survey(split.records(task, collection, labelled))
-                records = split.records(task, collection, labelled)
+                    featuriser.survey(split.records(task, collection, labelled, training))
+                records = split.records(task, collection, labelled, training)
                 with progress(f"Preparing {split.files[0].name}", iterable=records, unit=" records") as counted:
                     _write(path, _chunks(counted, featuriser, training))
         return cls(path, task.record_type)

@@ -2,11 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from typing import Any, Generic, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from zoo.tasks.base import R
+
+T = TypeVar("T")
 
 Features = dict[str, np.ndarray]
 """Flat arrays by name. `size` is the record's cost, and `unusable` counts its labels that give no training signal."""
@@ -15,6 +17,13 @@ Features = dict[str, np.ndarray]
 class Batch(NamedTuple):
     records: list[Any]
     inputs: Any
+
+
+class Opaque(Generic[T]):
+    """Carries a value in a batch without its contents being searched for tensors."""
+
+    def __init__(self, value: T) -> None:
+        self.value = value
 
 
 class Featuriser(ABC, Generic[R]):

@@ -29,8 +29,8 @@ class Split:
     files: tuple[Path, ...]
     part: Literal["all", "held", "rest"] = "all"
 
-    def records(self, task: Task, collection: Collection, labelled: bool) -> Iterator[Record]:
-        records = read_records(task, self.files, labelled, lambda record: task.check(record, collection, labelled))
+    def records(self, task: Task, collection: Collection, labelled: bool, training: bool = False) -> Iterator[Record]:
+        records = read_records(task, self.files, labelled, lambda record: task.check(record, collection, training))
         count = 0
         for count, record in enumerate(records, 1):
             held = count % _HOLD_EVERY == 2 and count < _HOLD_EVERY * _HOLD_AT_MOST

@@ -19,10 +19,10 @@ _PACKABLE = {"bert", "roberta", "xlm-roberta", "camembert", "distilbert", "elect
 
 
 def _packed_attention(
-    module: nn.Module, query: Tensor, key: Tensor, value: Tensor, mask: Any, *, pack: Pack, **options: Any
+    module: nn.Module, query: Tensor, key: Tensor, value: Tensor, mask: Any, *, pack: Pack, masks: list[Tensor], **options: Any
 ) -> tuple[Tensor, None]:
     q, k, v = (tensor.squeeze(0).transpose(0, 1) for tensor in (query, key, value))
-    return pack.attend(q * options["scaling"], k, v, options["dropout"])[None], None
+    return pack.attend(q * options["scaling"], k, v, masks, options["dropout"])[None], None
 
 
 class Encoder(Backbone):
@@ -74,7 +74,8 @@ class Encoder(Backbone):
     def _encode(self, pack: Pack, layers: int | None) -> Tensor:
         if self._packable:
             positions = pack.positions[None] + self._first_position
-            return self._run(pack.ids[None], pack.types[None], layers, position_ids=positions, pack=pack)
+            masks = pack.masks(self.model.dtype)
+            return self._run(pack.ids[None], pack.types[None], layers, position_ids=positions, pack=pack, masks=masks)
         groups = zip(pack.split(pack.ids), pack.split(pack.types), strict=True)
         parts = []
         for (group, ids), (_, types) in groups:

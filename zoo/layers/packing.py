@@ -27,7 +27,7 @@ _MASKED = -1e9
 
 
 class Group(NamedTuple):
-    """`count` neighbouring sequences of the same padded `width`."""
+    """Neighbouring sequences of the same padded width."""
 
     sequences: int
     width: int
@@ -47,17 +47,18 @@ class Pack(NamedTuple):
         for group, part in zip(self.groups, parts, strict=True):
             yield group, part.unflatten(0, (group.sequences, group.width))
 
-    def attend(
-        self, query: Tensor, key: Tensor, value: Tensor, dropout: float, bias: Callable[[int], Tensor] | None = None
-    ) -> Tensor:
+    def masks(self, dtype: torch.dtype, positions: Tensor | None = None) -> list[Tensor]:
+        """Each group's attention bias, for all layers. `positions` is a relative bias as wide as the widest group."""
+        masks = [padding_bias(group.real, dtype) for group in self.groups]
+        if positions is None:
+            return masks
+        return [mask + positions[..., : mask.shape[-1], : mask.shape[-1]] for mask in masks]
+
+    def attend(self, query: Tensor, key: Tensor, value: Tensor, masks: list[Tensor], dropout: float) -> Tensor:
         """Self-attention within each sequence, on (tokens, heads, size) tensors. `query` is already scaled."""
-        outputs = []
-        for (group, q), (_, k), (_, v) in zip(self.split(query), self.split(key), self.split(value), strict=True):
-            mask = padding_bias(group.real, q.dtype)
-            mask = mask + bias(group.width) if bias else mask
-            attended = attention(q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2), mask, dropout)
-            outputs.append(attended.transpose(1, 2).flatten(0, 1))
-        return torch.cat(outputs)
+        parts = ([part.transpose(1, 2) for _, part in self.split(flat)] for flat in (query, key, value))
+        attended = (attention(q, k, v, mask, dropout) for q, k, v, mask in zip(*parts, masks, strict=True))
+        return torch.cat([part.transpose(1, 2).flatten(0, 1) for part in attended])
 
 
 def padding_bias(real: Tensor, dtype: torch.dtype) -> Tensor:

@@ -7,11 +7,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 import torch
+import xxhash
 from pytorch_lightning import LightningModule
 from torch import Tensor, distributed, nn
 
 from zoo.data.features import Batch, Featuriser
 from zoo.errors import UserError
+from zoo.files import digest
 from zoo.layers.backbone import Backbone
 from zoo.models.settings import Settings
 from zoo.tasks.base import Task
@@ -162,6 +164,11 @@ class ZooModule(LightningModule, ABC):
 
     def fingerprints(self) -> dict[str, dict[str, str]]:
         return {key: {"name": item.name, "fingerprint": item.fingerprint} for key, item in self.backbones().items()}
+
+    def identity(self) -> str:
+        """A key that changes whenever this model's outputs could."""
+        weights = [xxhash.xxh3_64_hexdigest(tensor.cpu().numpy().data) for tensor in self.trained_weights().values()]
+        return digest(self.settings.model_dump(), self.fingerprints(), weights, str(self.compute_dtype))
 
     def restore(self, weights: dict[str, Tensor], fingerprints: dict[str, dict[str, str]]) -> None:
         """Loads trained weights, refusing any that were trained on other backbones or in another shape."""

@@ -74,7 +74,7 @@ class Task(ABC, Generic[R, A]):
     def read_collection(self, path: Path) -> Collection:
         raise UserError(f"--data.rules does not apply to {self.benchmark.name}: its records hold their own text")
 
-    def check(self, record: R, collection: Collection, labelled: bool) -> None:
+    def check(self, record: R, collection: Collection, training: bool) -> None:
         """Raises `ValueError` if the record cannot be used with this collection."""
         return None
 

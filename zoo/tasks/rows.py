@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TextIO
@@ -17,13 +18,13 @@ _BLOCK = 1 << 22
 _BETWEEN_ROWS = re.compile(r"[\s,\ufeff]*")
 
 
-def read_rows(path: Path) -> Iterator[Any]:
+def read_rows(path: Path, unique_keys: bool = False) -> Iterator[Any]:
     if not path.is_file():
         raise UserError(f"{path}: no such file")
     with path.open("rb") as stream:
         is_parquet = stream.read(4) == b"PAR1"
     try:
-        yield from _parquet_rows(path) if is_parquet else _json_rows(path)
+        yield from _parquet_rows(path) if is_parquet else _json_rows(path, unique_keys)
     except UnicodeDecodeError as error:
         raise UserError(f"{path}: not UTF-8 text; save it as UTF-8") from error
     except RecursionError as error:
@@ -59,13 +60,21 @@ def _parquet_rows(path: Path) -> Iterator[Any]:
         yield from batch.to_pylist()
 
 
-def _json_rows(path: Path) -> Iterator[Any]:
+def _json_rows(path: Path, unique_keys: bool) -> Iterator[Any]:
+    decoder = json.JSONDecoder(object_pairs_hook=_refuse_repeats if unique_keys else None)
     with path.open(encoding="utf-8-sig") as stream:
-        for value in _Scanner(stream).values():
+        for value in _Scanner(stream).values(decoder):
             if isinstance(value, dict) and isinstance(value.get("data"), list) and "question" not in value:
                 yield from value["data"]
             else:
                 yield value
+
+
+def _refuse_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    for key, count in Counter(key for key, _ in pairs).most_common(1):
+        if count > 1:
+            raise ValueError(f"the id '{key}' is used twice")
+    return dict(pairs)
 
 
 class _Scanner:
@@ -74,8 +83,8 @@ class _Scanner:
     def __init__(self, stream: TextIO) -> None:
         self.stream, self.text, self.position, self.lines_dropped = stream, "", 0, 0
 
-    def values(self) -> Iterator[Any]:
-        decoder, in_array = json.JSONDecoder(), False
+    def values(self, decoder: json.JSONDecoder) -> Iterator[Any]:
+        in_array = False
         while letter := self._next_letter():
             if letter == ("]" if in_array else "["):
                 in_array = not in_array

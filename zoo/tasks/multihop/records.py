@@ -1,5 +1,6 @@
 """A question over paragraphs, and the file layouts that hold one."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 from pydantic import AliasChoices, Field, field_validator
@@ -49,7 +50,7 @@ class MultihopQuestion(Record):
 
 
 class MultihopAnswer(Answer):
-    facts: list[Fact] = []
+    facts: Sequence[tuple[str, int | str]] = []
     selected: list[int] | None = None
     """The paragraphs that the reader was given."""
 

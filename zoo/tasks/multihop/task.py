@@ -24,7 +24,8 @@ _FILES = {
 
 class _Predictions(Row):
     answer: dict[str, str]
-    sp: dict[str, list[Fact]] = {}
+    # The official script takes an index written as text for a wrong fact.
+    sp: dict[str, list[tuple[str, int | str]]] = {}
 
 
 class Multihop(Task[MultihopQuestion, MultihopAnswer]):

@@ -1,0 +1,29 @@
+# For a laptop CPU: adapters on Flan-T5-base, fewer fused rules, and a hybrid retriever that sees the history.
+model:
+  backbone: google/flan-t5-base
+  dense: dpr
+  lexical_weight: 0.4
+  history_in_query: true
+  fused: 3
+  fused_in_training: 2
+  retrieved_pool: 4
+  random_pool: 0
+  lora_rank: 8
+  backbone_dropout: 0.0
+  lr: 1.0e-3
+  entailment_width: 96
+  decide_first: true
+  decision_weight: 1.0
+  tune_on_rule: true
+  augment: 0.7
+  never_repeat: true
+  length_penalty: 0.0
+data:
+  batch_size: 8
+  eval_batch_size: 32
+  sort_window: 1
+trainer:
+  max_epochs: 2
+  max_steps: 2400
+  max_time: "00:01:45:00"
+  gradient_clip_val: 1.0

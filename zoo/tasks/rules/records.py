@@ -1,0 +1,105 @@
+"""A turn of a dialogue about rules, and the file layouts that hold one."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AliasChoices, BaseModel, Field, field_validator
+
+from zoo.tasks.types import Answer, Evidence, Exchange, Passage, Question, Record, Row
+
+MAX_HISTORY = 50
+MAX_SCENARIO_CHARACTERS = 5_000
+MAX_RULE_CHARACTERS = 20_000
+MAX_INLINE_RULES = 500
+
+Scenario = Annotated[str, Field(max_length=MAX_SCENARIO_CHARACTERS)]
+RuleText = Annotated[str, Field(max_length=MAX_RULE_CHARACTERS)]
+Decision = Literal["yes", "no", "inquire"]
+State = Literal["met", "failed", "open"]
+
+_SPELLINGS = {"yes": "yes", "y": "yes", "true": "yes", "no": "no", "noe": "no", "n": "no", "false": "no"}
+
+
+def yes_or_no(text: str) -> str | None:
+    return _SPELLINGS.get(text.strip().rstrip(".!").lower())
+
+
+class RuleTurn(Record):
+    question: Question
+    scenario: Scenario = ""
+    history: list[Exchange] = Field(default=[], max_length=MAX_HISTORY)
+    rules: list[Passage] = Field(default=[], max_length=MAX_INLINE_RULES)
+    """Rules that come with the turn. When there are none, they are looked up in the collection."""
+    answer: str | None = None
+    evidence: list[Exchange] = []
+    """What the scenario implies. It labels conditions and never reaches a model's input."""
+    gold_rule: str | None = None
+    seen: bool | None = None
+
+    def identity(self) -> str:
+        turns = [f"{turn.question} {turn.answer}" for turn in self.history]
+        return "\n".join([self.question, self.scenario, *turns, self.answer or ""]).lower()
+
+    def missing_label(self) -> str | None:
+        return "answer" if self.answer is None else None
+
+    def query(self, with_history: bool) -> str:
+        asked = [turn.question for turn in self.history] if with_history else []
+        return " ".join(part for part in (self.question, self.scenario, *asked) if part)
+
+
+class Condition(Evidence):
+    state: State
+
+
+class RuleAnswer(Answer):
+    decision: Decision | None = None
+    probability: float | None = None
+    """The model's probability for the decision."""
+    rule: str | None = None
+    """The id of the rule that the answer rests on. Its text is the evidence."""
+    conditions: list[Condition] = []
+    retrieved: list[str] | None = None
+    """Rule ids as the retriever ranked them."""
+
+    def notes(self) -> list[str]:
+        return [f"[{condition.state}] {condition.text}" for condition in self.conditions]
+
+
+def _booleans_as_words(value: Any) -> Any:
+    return ("Yes" if value else "No") if isinstance(value, bool) else value
+
+
+class _FollowUp(BaseModel):
+    question: Question = Field(validation_alias=AliasChoices("follow_up_question", "followup_question", "question"))
+    answer: Question = Field(validation_alias=AliasChoices("follow_up_answer", "followup_answer", "answer"))
+
+    _words = field_validator("answer", mode="before")(_booleans_as_words)
+
+
+class SharcRow(Row):
+    """OR-ShARC, and the original ShARC with its rule inline."""
+
+    id: str = Field(validation_alias=AliasChoices("utterance_id", "id"))
+    question: Question = ""
+    scenario: Scenario | None = None
+    history: list[_FollowUp] | None = Field(default=None, max_length=MAX_HISTORY)
+    evidence: list[_FollowUp] | None = Field(default=None, max_length=MAX_HISTORY)
+    answer: Question | None = None
+    snippet: RuleText | None = None
+    gold_snippet_id: str | None = None
+    snippet_seen: bool | None = None
+
+    _words = field_validator("answer", mode="before")(_booleans_as_words)
+
+    def record(self) -> RuleTurn:
+        return RuleTurn(
+            id=self.id,
+            question=self.question,
+            scenario=self.scenario or "",
+            history=[Exchange(**dict(turn)) for turn in self.history or ()],
+            rules=[Passage(document=self.gold_snippet_id or "snippet", text=self.snippet)] if self.snippet else [],
+            answer=self.answer,
+            evidence=[Exchange(**dict(turn)) for turn in self.evidence or ()],
+            gold_rule="0" if self.snippet else self.gold_snippet_id,
+            seen=self.snippet_seen,
+        )

@@ -1,0 +1,103 @@
+"""The rule-following task, and its retrieval step as a task of its own."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from zoo.downloads import Download
+from zoo.tasks.base import Benchmark, Query, Task
+from zoo.tasks.rules.collection import read_rules
+from zoo.tasks.rules.metric import RetrievalMetric, SharcMetric
+from zoo.tasks.rules.records import RuleAnswer, RuleTurn, SharcRow
+from zoo.tasks.types import Collection, Passage, Row
+
+_HOST = (
+    "https://raw.githubusercontent.com/Yifan-Gao/open_retrieval_conversational_machine_reading/"
+    "309c4ea3a7cc4c7a815d7f46292d91fc9a0de581/data/"
+)
+_SUMS = {
+    "train": "46ac9920a27fa0bedca59b0cb25a791aee2dee85508b6f518384342e4a1bbe51",
+    "dev": "f58623a43829eb369a4bce1886f5b33790b939f404b27fdeb89fbce7d64061fd",
+    "test": "a2ecee7f1cb014f28c862fa44df813501fb2f31a3c1ed64279efcf9e21ef4ce3",
+}
+
+
+class _Prediction(Row):
+    utterance_id: str
+    answer: str = ""
+    retrieved: list[str] | None = None
+
+
+class Rules(Task[RuleTurn, RuleAnswer]):
+    benchmark = Benchmark(
+        "or_sharc",
+        "OR-ShARC (Gao et al. 2021), from ShARC (Saeidi et al. 2018), CC BY-SA 3.0",
+        {split: [Download(f"{_HOST}open_retrieval_sharc_{split}.json", sha)] for split, sha in _SUMS.items()},
+        collection=Download(f"{_HOST}id2snippet.json", "859a6c9fca2b153ff72b834b9fcef520117b09088d4da9a66f6b1db48b8f7124"),
+    )
+    record_type = RuleTurn
+    headline = "micro"
+    shown: tuple[str, ...] = ("micro", "macro", "f1_bleu1", "f1_bleu4", "top1", "rule_accuracy")
+    telltale_keys = frozenset({"utterance_id", "gold_snippet_id", "snippet"})
+
+    def parse(self, row: dict[str, Any]) -> Iterable[RuleTurn]:
+        return [SharcRow.model_validate(row).record()]
+
+    def from_query(self, query: Query, passages: Sequence[Passage]) -> RuleTurn:
+        quoted = [i for i, passage in enumerate(passages) if any(quote in passage.text for quote in query.quotes)]
+        return RuleTurn(
+            id=query.id,
+            question=query.question,
+            scenario=query.scenario,
+            history=list(query.history),
+            rules=list(passages),
+            answer=query.answer,
+            gold_rule=str(quoted[0]) if quoted else "0" if len(passages) == 1 else None,
+        )
+
+    def question_of(self, record: RuleTurn) -> str:
+        return " ".join([record.scenario, record.question, *(f"({turn.question} {turn.answer})" for turn in record.history)]).strip()
+
+    def metric(self) -> RetrievalMetric:
+        return SharcMetric()
+
+    def to_official(self, answers: Sequence[RuleAnswer]) -> Any:
+        return [{"utterance_id": answer.id, "answer": answer.text} for answer in answers]
+
+    def from_official(self, row: dict[str, Any]) -> Iterable[RuleAnswer]:
+        given = _Prediction.model_validate(row)
+        if not {"answer", "retrieved"} & given.model_fields_set:
+            raise ValueError("field 'answer': missing")
+        return [RuleAnswer(id=given.utterance_id, text=given.answer, retrieved=given.retrieved)]
+
+    def read_collection(self, path: Path) -> Collection:
+        return read_rules(path)
+
+    def check(self, record: RuleTurn, collection: Collection, training: bool) -> None:
+        if not record.question.strip():
+            raise ValueError("field 'question': missing or empty")
+        if not (record.rules or collection):
+            raise ValueError("field 'snippet': missing, and there are no rules to look up; give --data.rules")
+        if training and record.gold_rule not in rules_for(record, collection):
+            if record.rules:
+                raise ValueError("field 'evidence': must quote the rule that applies, since there are several")
+            raise ValueError(f"field 'gold_snippet_id': {record.gold_rule!r} is not among the rules")
+
+
+class RuleRetrieval(Rules):
+    headline = "top5"
+    shown = ("top1", "top5", "top10", "top20")
+
+    def metric(self) -> RetrievalMetric:
+        return RetrievalMetric()
+
+    def to_official(self, answers: Sequence[RuleAnswer]) -> Any:
+        return [{"utterance_id": answer.id, "retrieved": answer.retrieved} for answer in answers]
+
+
+def rules_for(record: RuleTurn, collection: Collection) -> Collection:
+    """The rules that a turn may be answered from. Its own are numbered from 0."""
+    return {str(number): rule for number, rule in enumerate(record.rules)} or collection
+
+
+RULES, RULE_RETRIEVAL = Rules(), RuleRetrieval()
