@@ -19,7 +19,15 @@ _PACKABLE = {"bert", "roberta", "xlm-roberta", "camembert", "distilbert", "elect
 
 
 def _packed_attention(
-    module: nn.Module, query: Tensor, key: Tensor, value: Tensor, mask: Any, *, pack: Pack, masks: list[Tensor], **options: Any
+    module: nn.Module,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    mask: Any,
+    *,
+    pack: Pack,
+    masks: list[Tensor],
+    **options: Any,
 ) -> tuple[Tensor, None]:
     q, k, v = (tensor.squeeze(0).transpose(0, 1) for tensor in (query, key, value))
     return pack.attend(q * options["scaling"], k, v, masks, options["dropout"])[None], None

@@ -172,9 +172,9 @@ class ZooModule(LightningModule, ABC):
 
     def restore(self, weights: dict[str, Tensor], fingerprints: dict[str, dict[str, str]]) -> None:
         """Loads trained weights, refusing any that were trained on other backbones or in another shape."""
-        for key, backbone in self.backbones().items():
-            if fingerprints.get(key, {}).get("fingerprint") != backbone.fingerprint:
-                raise UserError(f"the backbone '{backbone.name}' has changed since this model was trained on it")
+        for key, locked in self.fingerprints().items():
+            if fingerprints.get(key, {}).get("fingerprint") != locked["fingerprint"]:
+                raise UserError(f"the backbone '{locked['name']}' has changed since this model was trained on it")
         expected = {name: tensor.shape for name, tensor in self.trained_weights().items()}
         if odd := expected.items() ^ {name: tensor.shape for name, tensor in weights.items()}.items():
             raise UserError(f"the saved weights do not fit the model's settings, at {min(odd)[0]}")

@@ -35,7 +35,12 @@ def _html(path: Path) -> list[str]:
     for element in page(["p", "div", "section", "article", "blockquote", "pre", "table", "ul", "ol", "dl"]):
         element.insert(0, "\ue000")
         element.append("\ue000")
-    for names, before, after in ((["li"], "\ue001* ", ""), (["br", "tr", "dt", "dd"], "\ue001", ""), (["td", "th"], " ", " "), ([f"h{n}" for n in range(1, 7)], "\ue000# ", "\ue000")):
+    for names, before, after in (
+        (["li"], "\ue001* ", ""),
+        (["br", "tr", "dt", "dd"], "\ue001", ""),
+        (["td", "th"], " ", " "),
+        ([f"h{n}" for n in range(1, 7)], "\ue000# ", "\ue000"),
+    ):
         for element in page(names):
             element.insert(0, before)
             element.append(after)

@@ -18,9 +18,6 @@ class Pieces(NamedTuple):
     starts: np.ndarray
     ends: np.ndarray
 
-    def covering(self, start: int, end: int) -> range:
-        return range(int(np.searchsorted(self.ends, start, "right")), int(np.searchsorted(self.starts, end, "left")))
-
 
 class WordPieces:
     """Users' text never yields a special token: `[SEP]` or `<extra_id_0>` in a document is ordinary text."""

@@ -44,7 +44,9 @@ class DPRFeaturiser(Featuriser[RuleTurn]):
             for _ in records
         ]
 
-    def collate(self, records: Sequence[RuleTurn], features: Sequence[Features], rng: np.random.Generator | None) -> Inputs:
+    def collate(
+        self, records: Sequence[RuleTurn], features: Sequence[Features], rng: np.random.Generator | None
+    ) -> Inputs:
         queries = [record.query(self.settings.history_in_query) for record in records]
         if rng is None:
             return Inputs(queries, Opaque(self.collection), [], longs([]))

@@ -37,7 +37,9 @@ class DPR(ZooModule):
         super().__init__(settings, parts)
 
         def encoder(name: str) -> Encoder:
-            return Encoder(name, settings.lora_rank, settings.backbone_dropout, recompute=settings.gradient_checkpointing)
+            return Encoder(
+                name, settings.lora_rank, settings.backbone_dropout, recompute=settings.gradient_checkpointing
+            )
 
         self.query_encoder = encoder(settings.query_encoder)
         self.rule_encoder = encoder(settings.rule_encoder) if settings.rule_encoder else None
@@ -100,7 +102,9 @@ class DPR(ZooModule):
             best = rules[retrieved[0]]
             chance = float(torch.from_numpy(scores).softmax(0).max())
             evidence = [best.evidence(0, len(best.text))]
-            answers.append(RuleAnswer(id=record.id, text=best.text, score=chance, evidence=evidence, retrieved=retrieved))
+            answers.append(
+                RuleAnswer(id=record.id, text=best.text, score=chance, evidence=evidence, retrieved=retrieved)
+            )
         return answers
 
 

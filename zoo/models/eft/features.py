@@ -67,13 +67,21 @@ class EFTFeaturiser(Featuriser[RuleTurn]):
     """Retrieval and labels are cached. The rules of a training example are drawn afresh at each step."""
 
     def __init__(
-        self, settings: EFTSettings, t5: T5, retriever: Retriever, retriever_key: str, collection: Collection, cache: Path | None
+        self,
+        settings: EFTSettings,
+        t5: T5,
+        retriever: Retriever,
+        retriever_key: str,
+        collection: Collection,
+        cache: Path | None,
     ) -> None:
         self.settings, self.pieces, self.start, self.end = settings, t5.pieces, t5.start, t5.end
         self.retriever, self.retriever_key, self.collection, self.cache = retriever, retriever_key, collection, cache
         self.names = list(collection)
         # T5's sentinel tokens serve as markers, so the vocabulary does not grow.
-        self.edu_marker, self.question_marker, self.context_marker = (self.pieces.special(f"<extra_id_{i}>") for i in range(3))
+        self.edu_marker, self.question_marker, self.context_marker = (
+            self.pieces.special(f"<extra_id_{i}>") for i in range(3)
+        )
         self.prefix = self.pieces.ids([settings.prefix])[0]
         self._seen = np.empty(0, int)
         self._scenarios: list[tuple[str | None, str]] = []
@@ -107,8 +115,14 @@ class EFTFeaturiser(Featuriser[RuleTurn]):
         found = iter(self._index(shared) if shared else ())
         rows = []
         for record, query in zip(records, queries, strict=True):
-            scores = self.retriever.index([rule.text for rule in record.rules])([query])[0] if record.rules else next(found)
-            row = self._training_pool(record, scores) if training else {"pool": ints(best_first(scores, max(RETRIEVED, self.settings.fused)))}
+            scores = (
+                self.retriever.index([rule.text for rule in record.rules])([query])[0] if record.rules else next(found)
+            )
+            row = (
+                self._training_pool(record, scores)
+                if training
+                else {"pool": ints(best_first(scores, max(RETRIEVED, self.settings.fused)))}
+            )
             row["scores"] = ints(scores[row["pool"]] * _SCORE_SCALE)
             rules = record.rules or [self.collection[self.names[i]] for i in row["pool"][: self.settings.fused]]
             row["size"] = ints(sum(len(query) + len(rule.text) for rule in rules))
@@ -134,10 +148,15 @@ class EFTFeaturiser(Featuriser[RuleTurn]):
             "unusable": ints(0),
         }
 
-    def collate(self, records: Sequence[RuleTurn], features: Sequence[Features], rng: np.random.Generator | None) -> Inputs:
+    def collate(
+        self, records: Sequence[RuleTurn], features: Sequence[Features], rng: np.random.Generator | None
+    ) -> Inputs:
         sequences, candidates, retrieved, sizes, summaries, scores, gold = Sequences(), [], [], [], [], [], []
         for record, row in zip(records, features, strict=True):
-            rules, names = rules_for(record, self.collection), self.names if not record.rules else [str(i) for i in range(len(record.rules))]
+            rules, names = (
+                rules_for(record, self.collection),
+                self.names if not record.rules else [str(i) for i in range(len(record.rules))],
+            )
             picks = self._picks(row, rng)
             if rng and not record.scenario and rng.random() < self.settings.augment:
                 record = with_scenario(record, list(filter(None, row["unrelated"].tobytes().decode().split("\0"))), rng)
@@ -147,7 +166,11 @@ class EFTFeaturiser(Featuriser[RuleTurn]):
                 body = self._rule(rules[name].text)
                 placed = sequences.add(self.prefix, body, dialogue, limit)
                 turns = np.isin(dialogue, (self.question_marker, self.context_marker))
-                own.append(Candidate(name, rules[name], np.concatenate([placed.body[body == self.edu_marker], placed.suffix[turns]])))
+                own.append(
+                    Candidate(
+                        name, rules[name], np.concatenate([placed.body[body == self.edu_marker], placed.suffix[turns]])
+                    )
+                )
                 summaries += [placed.body, placed.suffix]
             candidates.append(own)
             retrieved.append([names[number] for number in row["pool"]])
@@ -182,16 +205,29 @@ class EFTFeaturiser(Featuriser[RuleTurn]):
 
     def _dialogue(self, record: RuleTurn) -> np.ndarray:
         context = [f"scenario: {record.scenario}"] if record.scenario.strip() else []
-        context += [f"asked: {turn.question} {(yes_or_no(turn.answer) or '').title() or turn.answer}" for turn in record.history]
+        context += [
+            f"asked: {turn.question} {(yes_or_no(turn.answer) or '').title() or turn.answer}" for turn in record.history
+        ]
         question, *others = self.pieces.ids([f"question: {record.question}", *context])
-        return ints(self.question_marker, question, *(part for ids in others for part in (self.context_marker, ids)), self.end)
+        return ints(
+            self.question_marker, question, *(part for ids in others for part in (self.context_marker, ids)), self.end
+        )
 
     def _targets(
-        self, records: Sequence[RuleTurn], features: Sequence[Features], candidates: list[list[Candidate]], gold: list[int]
+        self,
+        records: Sequence[RuleTurn],
+        features: Sequence[Features],
+        candidates: list[list[Candidate]],
+        gold: list[int],
     ) -> Targets:
-        answers = self.pieces.ids([yes_or_no(record.answer or "") or (record.answer or "").lower() for record in records])
+        answers = self.pieces.ids(
+            [yes_or_no(record.answer or "") or (record.answer or "").lower() for record in records]
+        )
         markers = [own[place].markers for own, place in zip(candidates, gold, strict=True)]
-        states = [ints(row["states"], [-1] * (len(rows) - len(row["states"]))) for row, rows in zip(features, markers, strict=True)]
+        states = [
+            ints(row["states"], [-1] * (len(rows) - len(row["states"])))
+            for row, rows in zip(features, markers, strict=True)
+        ]
         return Targets(
             longs(ints(*(part for ids in answers for part in (self.start, ids)))),
             longs(ints(*(part for ids in answers for part in (ids, self.end)))),

@@ -15,7 +15,9 @@ class EntailmentDecoder(nn.Module):
     def __init__(self, inputs: int, width: int, heads: int) -> None:
         super().__init__()
         self.dropout = nn.Dropout(0.1)
-        self.narrow = nn.Sequential(nn.LayerNorm(inputs), nn.Linear(inputs, width)) if width != inputs else nn.Identity()
+        self.narrow = (
+            nn.Sequential(nn.LayerNorm(inputs), nn.Linear(inputs, width)) if width != inputs else nn.Identity()
+        )
         self.layers = nn.ModuleList(
             nn.TransformerEncoderLayer(width, math.gcd(width, heads), 4 * width, batch_first=True) for _ in range(2)
         )

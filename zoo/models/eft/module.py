@@ -121,11 +121,17 @@ class EFT(ZooModule):
 
         def accept(index: int, tokens: list[int]) -> bool:
             text = t5.pieces.decode(tokens)
-            return text in DECISIONS[:2] or not settings.never_repeat or (bool(text) and not repeats(text, records[open_rows[index]].history))
+            return (
+                text in DECISIONS[:2]
+                or not settings.never_repeat
+                or (bool(text) and not repeats(text, records[open_rows[index]].history))
+            )
 
         rows = torch.tensor(open_rows, device=self.device)
         search = BeamSearch(t5, settings.beams, settings.length_penalty, settings.max_answer_tokens)
-        found = search.run(memory.select(rows), first[rows], [(keys[rows], values[rows]) for keys, values in past], accept)
+        found = search.run(
+            memory.select(rows), first[rows], [(keys[rows], values[rows]) for keys, values in past], accept
+        )
         for row, tokens in zip(open_rows, found, strict=True):
             if tokens is not None:
                 texts[row] = t5.pieces.decode(tokens)
@@ -139,7 +145,9 @@ class EFT(ZooModule):
         places = logits.argmax(1).tolist()
         chosen = [own[place] for own, place in zip(inputs.candidates, places, strict=True)]
         answers = []
-        for row, (record, text, candidate, conditions) in enumerate(zip(batch.records, texts, chosen, self._conditions(states, chosen), strict=True)):
+        for row, (record, text, candidate, conditions) in enumerate(
+            zip(batch.records, texts, chosen, self._conditions(states, chosen), strict=True)
+        ):
             kind = DECISIONS.index(text) if text in DECISIONS[:2] else 2
             chance, rule = float(chances[row, kind]), candidate.rule
             asked, said = (set(terms) for terms in Lexical.terms([record.question, rule.text]))
@@ -154,7 +162,12 @@ class EFT(ZooModule):
                     rule=candidate.name,
                     conditions=conditions,
                     retrieved=inputs.retrieved[row],
-                    signals=[log_odds(chance), kind == 2, fits[row, places[row]], len(asked & said) / max(1, len(asked))],
+                    signals=[
+                        log_odds(chance),
+                        kind == 2,
+                        fits[row, places[row]],
+                        len(asked & said) / max(1, len(asked)),
+                    ],
                 )
             )
         return answers

@@ -43,7 +43,9 @@ class BeamSearch(NamedTuple):
                         going.append((row * width + beam, token, score, [*prefixes[beam], token]))
                     elif rank < self.beams:
                         tokens = prefixes[beam] + [token] * (token != self.t5.end)
-                        finished[example].append(Hypothesis(score / length**self.length_penalty, tokens, accept(example, tokens)))
+                        finished[example].append(
+                            Hypothesis(score / length**self.length_penalty, tokens, accept(example, tokens))
+                        )
                 if going and not self._settled(finished[example], going[0][2], length):
                     kept.append(row)
                     survivors += going[: self.beams]
@@ -53,11 +55,16 @@ class BeamSearch(NamedTuple):
             if len(kept) < len(running):
                 memory = memory.select(torch.tensor(kept, device=first.device))
             running = extended
-            origins, tokens_now, sums = (torch.tensor([item[i] for item in survivors], device=first.device) for i in range(3))
+            origins, tokens_now, sums = (
+                torch.tensor([item[i] for item in survivors], device=first.device) for i in range(3)
+            )
             past = [(keys[origins], values[origins]) for keys, values in past]
             logits = self.t5.step(memory, tokens_now.view(len(kept), -1), past)
             totals = logits.log_softmax(2) + sums.view(len(kept), -1, 1)
-        best = (max((item for item in found if item.acceptable), key=lambda item: item.score, default=None) for found in finished)
+        best = (
+            max((item for item in found if item.acceptable), key=lambda item: item.score, default=None)
+            for found in finished
+        )
         return [item.tokens if item else None for item in best]
 
     def _settled(self, finished: list[Hypothesis], best_running: float, length: int) -> bool:

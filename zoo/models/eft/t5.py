@@ -114,7 +114,10 @@ class T5(Backbone):
         layers = []
         for block in self.model.decoder.block:
             cross = block.layer[1].EncDecAttention
-            keys, values = (self._heads(examples.pad(project(states))).transpose(1, 2).contiguous() for project in (cross.k, cross.v))
+            keys, values = (
+                self._heads(examples.pad(project(states))).transpose(1, 2).contiguous()
+                for project in (cross.k, cross.v)
+            )
             layers.append((keys, values))
         return Memory(layers, padding_bias(examples.real, layers[0][0].dtype))
 

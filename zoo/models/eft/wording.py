@@ -19,7 +19,9 @@ def recased(question: str, sources: Sequence[str]) -> str:
             word = match[0]
             if word.islower():
                 plain.add(word)
-            elif len(word) > 1 and (word.isupper() or re.search(r"[a-z,] $", source[max(0, match.start() - 2) : match.start()])):
+            elif len(word) > 1 and (
+                word.isupper() or re.search(r"[a-z,] $", source[max(0, match.start() - 2) : match.start()])
+            ):
                 capitalised[word.lower()] = word
     text = _WORD.sub(lambda match: match[0] if match[0] in plain else capitalised.get(match[0], match[0]), question)
     return text[:1].upper() + text[1:]

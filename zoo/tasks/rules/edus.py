@@ -28,7 +28,9 @@ _CLAUSE_START = re.compile(
     ),
     re.IGNORECASE,
 )
-_OPENING_CLAUSE = re.compile(r"(?:if|when|once|to|while|unless|although|because|after|before|as long as)\b[^,]+, (?!or |and )", re.I)
+_OPENING_CLAUSE = re.compile(
+    r"(?:if|when|once|to|while|unless|although|because|after|before|as long as)\b[^,]+, (?!or |and )", re.I
+)
 _SHORTEST = 2
 
 

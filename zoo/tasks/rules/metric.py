@@ -37,7 +37,9 @@ def _bleu_counts(predicted: list[str], gold: list[str]) -> list[int]:
     """Both lengths, then the matched and the possible n-grams of each order."""
     counts = [len(predicted), len(gold)]
     for order in range(1, _ORDERS + 1):
-        ours, theirs = (Counter(tuple(side[i : i + order]) for i in range(len(side) - order + 1)) for side in (predicted, gold))
+        ours, theirs = (
+            Counter(tuple(side[i : i + order]) for i in range(len(side) - order + 1)) for side in (predicted, gold)
+        )
         counts += [(ours & theirs).total(), ours.total()]
     return counts
 

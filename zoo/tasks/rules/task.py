@@ -33,7 +33,9 @@ class Rules(Task[RuleTurn, RuleAnswer]):
         "or_sharc",
         "OR-ShARC (Gao et al. 2021), from ShARC (Saeidi et al. 2018), CC BY-SA 3.0",
         {split: [Download(f"{_HOST}open_retrieval_sharc_{split}.json", sha)] for split, sha in _SUMS.items()},
-        collection=Download(f"{_HOST}id2snippet.json", "859a6c9fca2b153ff72b834b9fcef520117b09088d4da9a66f6b1db48b8f7124"),
+        collection=Download(
+            f"{_HOST}id2snippet.json", "859a6c9fca2b153ff72b834b9fcef520117b09088d4da9a66f6b1db48b8f7124"
+        ),
     )
     record_type = RuleTurn
     headline = "micro"
@@ -56,7 +58,9 @@ class Rules(Task[RuleTurn, RuleAnswer]):
         )
 
     def question_of(self, record: RuleTurn) -> str:
-        return " ".join([record.scenario, record.question, *(f"({turn.question} {turn.answer})" for turn in record.history)]).strip()
+        return " ".join(
+            [record.scenario, record.question, *(f"({turn.question} {turn.answer})" for turn in record.history)]
+        ).strip()
 
     def metric(self) -> RetrievalMetric:
         return SharcMetric()

@@ -1,0 +1,27 @@
+# For a laptop CPU: a narrower network that corrects a locked six-layer SQuAD 2 reader.
+model:
+  encoder: deepset/tinyroberta-squad2
+  layers: 3
+  word_vectors: encoder
+  word_width: 64
+  annotator: rules
+  hidden: 64
+  encoder_in_history: false
+  dropout: 0.1
+  embedding_dropout: 0.2
+  joint: true
+  span_prior: true
+  question_first: true
+  mark_answers: true
+  optimizer: adamax
+  lr: 2.0e-3
+  warmup: 0.02
+  weight_decay: 0.0
+data:
+  batch_size: 1
+  eval_batch_size: 1
+trainer:
+  max_epochs: 3
+  max_steps: 5400
+  max_time: "00:01:50:00"
+  gradient_clip_val: 10.0

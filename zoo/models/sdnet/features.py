@@ -1,0 +1,247 @@
+"""Conversations to the network's inputs. A turn is built from earlier turns only."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from zoo.data.features import Features, Featuriser, ints, unflatten
+from zoo.layers.common import Ragged, longs
+from zoo.layers.encoder import Encoder
+from zoo.models.sdnet.questions import Asked, compose
+from zoo.models.sdnet.settings import SDNetSettings
+from zoo.tasks.conversation.labels import SpanFinder
+from zoo.tasks.conversation.records import SPECIAL_ANSWERS, Conversation
+from zoo.text.glove import GloVe
+from zoo.text.pieces import Pieces
+from zoo.text.windows import Sequences, check_question
+from zoo.text.words import CASED, COLUMNS, END, ENTITY, LEMMA, LOWER, START, TAG, annotate
+
+IGNORED = -100
+MATCHES, MARKS = 3, 4
+_WORDS_AT_ONCE, _WORD_PAIRS_AT_ONCE = 16_000, 32_000_000
+
+
+class Bags(NamedTuple):
+    """Groups of rows to average: group i is `rows[offsets[i]:offsets[i + 1]]`."""
+
+    rows: np.ndarray
+    offsets: np.ndarray
+
+    @classmethod
+    def of_words(cls, pieces: Pieces, words: np.ndarray) -> "Bags":
+        """The pieces that each word overlaps."""
+        first = np.searchsorted(pieces.ends, words[:, START], "right")
+        counts = np.maximum(np.searchsorted(pieces.starts, words[:, END]) - first, 0) * (
+            words[:, START] < words[:, END]
+        )
+        offsets = np.concatenate([[0], np.cumsum(counts)])
+        return cls(np.arange(offsets[-1]) + np.repeat(first - offsets[:-1], counts), offsets)
+
+    def through(self, table: np.ndarray) -> "Bags":
+        return Bags(table[self.rows], self.offsets)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Bags"]) -> "Bags":
+        sizes = np.concatenate([np.diff(part.offsets) for part in parts])
+        return cls(np.concatenate([part.rows for part in parts]), np.concatenate([[0], np.cumsum(sizes)]))
+
+
+class EncoderJob(NamedTuple):
+    """One call of the locked encoder, and one entry of its cache."""
+
+    sequences: Sequences
+    words: Bags
+
+
+class Inputs(NamedTuple):
+    """Some turns of one story."""
+
+    turns: list[int]
+    words: np.ndarray
+    jobs: list[EncoderJob]
+    """Their words, in order: the passage's (once per turn when read jointly), the questions', then a first token per turn."""
+    vectors: Tensor | Bags
+    """GloVe vectors or piece ids, for the passage's words and then the questions'."""
+    tags: Tensor
+    entities: Tensor
+    frequency: Tensor
+    sections: Tensor
+    """Which passage each word is in."""
+    matches: Tensor
+    """(turns, words, features)."""
+    questions: Ragged
+    markers: Tensor
+    targets: Tensor
+    """An index among the special answers followed by the spans. Empty outside training."""
+
+
+class SDNetFeaturiser(Featuriser[Conversation]):
+    unusable_reason = "share no word with their passage; they still serve as history"
+
+    def __init__(self, settings: SDNetSettings, encoder: Encoder, glove: GloVe | None) -> None:
+        self.settings, self.pieces, self.glove = settings, encoder.pieces, glove
+        self.length = min(settings.length, encoder.max_length)
+        self._last_story: tuple[str, np.ndarray] | None = None
+
+    def key(self) -> Any:
+        chosen = self.settings.model_dump(include={"annotator", "max_answer_words", "mark_answers", "joint", "history"})
+        return [self.pieces.fingerprint, self.length, chosen]
+
+    def prepare(self, records: Sequence[Conversation], training: bool) -> list[Features]:
+        said = [text for record in records for turn in record.turns for text in (turn.question, turn.answer or "")]
+        tables = iter(annotate(self.settings.annotator, said))
+        stories = [record.story for record in records]
+        rows = []
+        for record, story, words, pieces in zip(
+            records, stories, self._story_words(stories), self.pieces.with_offsets(stories), strict=True
+        ):
+            utterances = list(islice(tables, 2 * len(record.turns)))
+            if self.settings.joint:
+                asked = self.pieces.ids([turn.question for turn in record.turns[record.given :]])
+                check_question(record.id, self.pieces, max(map(len, asked)) + 4, self.length)
+            lengths = [len(table) for table in utterances]
+            turns = len(record.turns) - record.given
+            row = {
+                "words": words.ravel(),
+                "pieces": ints(*pieces),
+                "utterances": np.concatenate(utterances).ravel(),
+                "lengths": ints(lengths),
+                # The number of words whose states the encoder gives.
+                "size": ints(
+                    len(words) * (turns if self.settings.joint else 1)
+                    + (self.settings.history + 1) * (sum(lengths) + 2 * turns)
+                ),
+            }
+            rows.append(row | self._spans(record, story, words, training))
+        return rows
+
+    def _story_words(self, stories: list[str]) -> list[np.ndarray]:
+        """A chat asks about one story again and again. An empty story gets one empty word."""
+        if not (self._last_story and stories == [self._last_story[0]]):
+            tables = [
+                table if len(table) else np.zeros((1, COLUMNS), np.int64)
+                for table in annotate(self.settings.annotator, stories)
+            ]
+            self._last_story = stories[-1], tables[-1]
+            return tables
+        return [self._last_story[1]]
+
+    def _spans(self, record: Conversation, story: str, words: np.ndarray, training: bool) -> Features:
+        if not (training or self.settings.mark_answers):
+            return {}
+        longest = self.settings.max_answer_words
+        finder = SpanFinder(story, words[:, START], words[:, END], longest)
+        told, targets = [], []
+        for turn in record.turns:
+            special = turn.special()
+            # A mark is found from the answer's text alone, which is all that a live chat has.
+            found = None if special else finder.find(turn.answer or "")
+            told.append(found or (-1, -1))
+            if found and training and turn.rationale:
+                found = finder.find(turn.answer or "", turn.rationale)
+            if found and record.passage_at(words[found[0], START])[1] == record.passage_at(words[found[1], START])[1]:
+                targets.append(len(SPECIAL_ANSWERS) + found[0] * longest + found[1] - found[0])
+            else:
+                targets.append(SPECIAL_ANSWERS.index(special) if special else IGNORED)
+        labels = {"targets": ints(targets), "unusable": ints(targets[record.given :].count(IGNORED))}
+        return {"told": ints(told)} | (labels if training else {})
+
+    def collate(
+        self, records: Sequence[Conversation], features: Sequence[Features], rng: np.random.Generator | None
+    ) -> list[list[Inputs]]:
+        return [list(self._story_inputs(record, row)) for record, row in zip(records, features, strict=True)]
+
+    def _story_inputs(self, record: Conversation, row: Features) -> Iterator[Inputs]:
+        """A very long story goes through the network a few turns at a time."""
+        words, passage = row["words"].reshape(-1, COLUMNS), Pieces(*row["pieces"].reshape(3, -1))
+        bags = Bags.of_words(passage, words)
+        utterances = unflatten(row["utterances"].reshape(-1, COLUMNS), row["lengths"])
+        _, places, counts = np.unique(words[:, LOWER], return_inverse=True, return_counts=True)
+        step = max(1, min(_WORDS_AT_ONCE // len(words), _WORD_PAIRS_AT_ONCE // len(words) ** 2))
+        for first in range(record.given, len(record.turns), step):
+            turns = list(range(first, min(first + step, len(record.turns))))
+            asked = [self._ask(record, utterances, turn) for turn in turns]
+            asked_bags = [Bags.of_words(pieces, item.words) for item, pieces in asked]
+            asked_words = np.concatenate([item.words for item, _ in asked])
+            if self.glove:
+                everything = np.concatenate([words, asked_words])
+                vectors: Tensor | Bags = torch.from_numpy(
+                    self.glove.vectors(everything[:, CASED], everything[:, LOWER])
+                )
+            else:
+                vectors = Bags.joined(
+                    [
+                        bags.through(passage.ids),
+                        *(bag.through(pieces.ids) for bag, (_, pieces) in zip(asked_bags, asked, strict=True)),
+                    ]
+                )
+            yield Inputs(
+                turns,
+                words,
+                self._jobs(passage.ids, bags, [pieces.ids for _, pieces in asked], asked_bags),
+                vectors,
+                longs(words[:, TAG]),
+                longs(words[:, ENTITY]),
+                torch.from_numpy(counts[places] / len(words)).float(),
+                longs(np.searchsorted(record.passage_starts(), words[:, START], "right")),
+                torch.from_numpy(
+                    np.stack(
+                        [
+                            self._matches(words, item, row, turn, utterances[2 * turn])
+                            for (item, _), turn in zip(asked, turns, strict=True)
+                        ]
+                    )
+                ),
+                Ragged.of([len(item.words) for item, _ in asked]),
+                longs(np.concatenate([item.markers for item, _ in asked])),
+                longs(row["targets"][turns] if "targets" in row else []),
+            )
+
+    def _ask(self, record: Conversation, utterances: list[np.ndarray], turn: int) -> tuple[Asked, Pieces]:
+        """When it shares a window with the passage, a long history loses its oldest turns."""
+        for depth in range(min(turn, self.settings.history), -1, -1):
+            asked = compose(record.turns, utterances, turn, depth, self.settings.question_first)
+            pieces = self.pieces.with_offsets([asked.text])[0]
+            if not self.settings.joint or len(pieces.ids) <= self.length // 2:
+                break
+        return asked, pieces
+
+    def _jobs(
+        self, passage: np.ndarray, bags: Bags, questions: list[np.ndarray], asked: list[Bags]
+    ) -> list[EncoderJob]:
+        sequences = Sequences()
+        if self.settings.joint:
+            placed = [sequences.add_pair(self.pieces, ids, passage, self.length) for ids in questions]
+            in_questions = [
+                bag.through(item.prefix[len(self.pieces.opening) :]) for bag, item in zip(asked, placed, strict=True)
+            ]
+            firsts = Bags(np.array([item.firsts[0] for item in placed]), np.arange(len(placed) + 1))
+            return [
+                EncoderJob(
+                    sequences, Bags.joined([*(bags.through(item.body) for item in placed), *in_questions, firsts])
+                )
+            ]
+        alone = Sequences()
+        story = EncoderJob(alone, bags.through(alone.add_single(self.pieces, passage, self.length).body))
+        placed = [sequences.add_single(self.pieces, ids, self.length) for ids in questions]
+        return [
+            story,
+            EncoderJob(
+                sequences, Bags.joined([bag.through(item.body) for bag, item in zip(asked, placed, strict=True)])
+            ),
+        ]
+
+    def _matches(self, words: np.ndarray, asked: Asked, row: Features, turn: int, current: np.ndarray) -> np.ndarray:
+        columns = [(words[:, kind, None] == asked.words[:, kind]).any(1) for kind in (CASED, LOWER, LEMMA)]
+        if self.settings.mark_answers:
+            places = np.arange(len(words))
+            spans = [span for span in row["told"].reshape(-1, 2)[turn - asked.depth : turn] if span[0] >= 0]
+            inside = [(first <= places) & (places <= last) for first, last in spans] or [places < 0]
+            offset = places - spans[-1][1] if spans else places * 0
+            nearness = np.sign(offset) * np.exp(-np.abs(offset) / 40)
+            columns += [inside[-1], np.any(inside, 0), nearness, (words[:, LEMMA, None] == current[:, LEMMA]).any(1)]
+        return np.stack(columns, 1).astype(np.float32)
