@@ -23,7 +23,7 @@ data:
   eval_batch_size: 32
   sort_window: 1
 trainer:
-  max_epochs: 2
+  max_epochs: 1
   max_steps: 2400
   max_time: "00:01:45:00"
   gradient_clip_val: 1.0

@@ -12,7 +12,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f]")
 
 def _one_line(text: str) -> str:
     """A document's control characters would be commands to the terminal."""
-    return " ".join(_CONTROL.sub("\ufffd", text).split())
+    return re.sub(r"\s+", " ", _CONTROL.sub("\ufffd", text))
 
 
 def show_scores(scores: dict[str, float], as_json: bool) -> None:
@@ -32,10 +32,7 @@ def show_answer(answer: Answer) -> None:
     else:
         print("No answer found." + (f" Best guess: {text}  (score {answer.score:.2f})" if text else ""))
     for item in answer.evidence:
-        page = f", page {item.page}" if item.page else ""
-        quote = _one_line(item.text)
-        if text and text.lower() not in ("yes", "no"):
-            quote = quote.replace(text, f"{bright}{text}{plain}", 1)
-        print(f"  {_one_line(item.document)}{page} ({item.start}-{item.end}): {quote}")
+        before, found, after = map(_one_line, item.around(answer.text))
+        print(f"  {_one_line(item.place())}: {before}{found and bright + found + plain}{after}")
     for note in answer.notes():
         print(f"  {_one_line(note)}")

@@ -66,6 +66,31 @@ def build_parser() -> argparse.ArgumentParser:
     score.add_argument("predictions", type=Path)
     score.add_argument("--json", action="store_true", help="print the scores as JSON")
 
+    def reader_verb(name: str, handler: str, summary: str) -> argparse.ArgumentParser:
+        sub = verb(name, handler, summary)
+        sub.add_argument("--model", required=True, help=_TRAINED)
+        sub.add_argument("--docs", type=Path, action="append", default=[], help="a file or a folder; repeat for more")
+        sub.add_argument("--device", help="cpu, cuda or cuda:N; by default a GPU if there is one")
+        return sub
+
+    ask = reader_verb("ask", "documents:ask", "answer a question from your documents, with evidence")
+    ask.add_argument("question")
+    ask.add_argument("--scenario", default="", help="what is known about the person asking, for rules")
+    ask.add_argument("--json", action="store_true", help="print the answer as JSON")
+    chat = reader_verb("chat", "documents:chat", "hold a conversation about your documents")
+    chat.add_argument("--json", action="store_true", help="print each answer as a line of JSON")
+    serve = reader_verb("serve", "documents:serve", "serve a web page and an HTTP API")
+    serve.add_argument(
+        "--host", default="127.0.0.1", help="any other address opens the server, which has no login, to others"
+    )
+    serve.add_argument("--port", type=int, default=7860)
+
+    export = verb("export", "export:export", "write a trained model to a folder, with a model card")
+    export.add_argument("--model", required=True, help=_TRAINED)
+    export.add_argument("folder", type=Path, nargs="?", help="a new or empty folder")
+    export.add_argument("--push", metavar="USER/REPO", help="upload it to the Hugging Face hub")
+    export.add_argument("--public", action="store_true", help="make a new hub repository public")
+
     verb("list", "catalogue:show", "show the models, presets, ablations and data sets")
     return parser
 

@@ -15,6 +15,7 @@ from zoo.data.features import Batch, Featuriser
 from zoo.errors import UserError
 from zoo.files import digest
 from zoo.layers.backbone import Backbone
+from zoo.models.calibration import Calibration
 from zoo.models.settings import Settings
 from zoo.tasks.base import Task
 from zoo.tasks.types import Answer, Collection
@@ -33,6 +34,7 @@ class ZooModule(LightningModule, ABC):
         self.parts = parts or {}
         self.collection: Collection = {}
         self.trained_on = np.empty(0, np.int64)
+        self.calibration: Calibration | None = None
         self.card: dict[str, Any] = {}
         self.answers: list[Answer] = []
         self.scores: dict[str, float] = {}
@@ -82,7 +84,10 @@ class ZooModule(LightningModule, ABC):
     def respond(self, batch: Batch) -> Sequence[Answer]:
         """The one path from a batch to finished answers."""
         with torch.inference_mode(), self.autocast():
-            return self.answer(self.on_device(batch))
+            answers = self.answer(self.on_device(batch))
+        if self.calibration:
+            self.calibration.apply(answers)
+        return answers
 
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
         losses = self.losses(batch)

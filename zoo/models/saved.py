@@ -14,6 +14,7 @@ from zoo.downloads import hub_folder
 from zoo.errors import UserError, first_problem
 from zoo.files import atomic, write_json
 from zoo.models.base import ZooModule
+from zoo.models.calibration import Calibration
 from zoo.models.settings import Settings
 from zoo.tasks.types import Collection
 
@@ -27,6 +28,7 @@ class Manifest(BaseModel):
     architecture: str
     settings: dict[str, Any]
     backbones: dict[str, dict[str, str]]
+    calibration: Calibration | None = None
     card: dict[str, Any] = {}
 
 
@@ -51,6 +53,7 @@ def save_model(model: ZooModule, folder: Path) -> None:
             architecture=architecture_of(model),
             settings=settings,
             backbones=model.fingerprints(),
+            calibration=model.calibration,
             card=model.card,
         )
         write_json(scratch / MANIFEST, manifest.model_dump())
@@ -119,5 +122,5 @@ def load_model(name: str | Path, changes: dict[str, Any] | None = None, training
             model.collection = TypeAdapter(Collection).validate_json((folder / COLLECTION).read_bytes())
     except (SafetensorError, ValidationError) as error:
         raise UserError(f"{folder} is damaged: {str(error).splitlines()[0]}") from error
-    model.card = manifest.card
+    model.card, model.calibration = manifest.card, manifest.calibration
     return model.train(training)

@@ -6,9 +6,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
+import numpy as np
+
 from zoo.downloads import Download
 from zoo.errors import UserError
+from zoo.tasks.shelf import Shelf
 from zoo.tasks.types import Answer, Collection, Exchange, Passage, Record
+from zoo.text.paragraphs import heading_of, paragraph_spans
 
 if TYPE_CHECKING:
     from torchmetrics import Metric
@@ -38,17 +42,22 @@ class Query:
     answer: str | None = None
     quotes: Sequence[str] = ()
     """Text of the documents that supports the answer."""
+    live: bool = False
+    """Whether a person is waiting to reply."""
 
 
 class Task(ABC, Generic[R, A]):
     benchmark: Benchmark
     record_type: type[R]
+    answer_type: type[A]
     headline: str
     """The score that picks the best checkpoint."""
     shown: tuple[str, ...]
     """The scores that summaries show."""
     telltale_keys: frozenset[str]
     """Keys that only this task's rows have."""
+    whole_characters = merged_characters = 0
+    """A document up to the first size is one passage. A longer one's paragraphs are joined up to the second."""
 
     @abstractmethod
     def parse(self, row: dict[str, Any]) -> Iterable[R]:
@@ -56,6 +65,22 @@ class Task(ABC, Generic[R, A]):
 
     @abstractmethod
     def from_query(self, query: Query, passages: Sequence[Passage]) -> R: ...
+
+    @abstractmethod
+    def gather(self, query: Query, shelf: Shelf) -> list[Passage]:
+        """The passages to read for a query; none if the model looks its text up in a collection."""
+
+    def next_query(self, text: str, earlier: tuple[Query, A] | None) -> Query:
+        """What a person's words mean in a chat, given the exchange before them."""
+        return Query("chat", text, live=True)
+
+    @abstractmethod
+    def quality(self, record: R, answers: Mapping[str, A]) -> list[float]:
+        """How good each of the record's answers is, from 0 to 1."""
+
+    @abstractmethod
+    def without_evidence(self, record: R, other: R, collection: Collection, rng: np.random.Generator) -> R | None:
+        """The same question with text that does not answer it, which may be taken from `other` or `collection`."""
 
     @abstractmethod
     def question_of(self, record: R) -> str:
@@ -70,6 +95,15 @@ class Task(ABC, Generic[R, A]):
 
     @abstractmethod
     def from_official(self, row: dict[str, Any]) -> Iterable[A]: ...
+
+    def passages(self, document: str, text: str, title: str = "", page: int | None = None) -> list[Passage]:
+        """Splits a document. A passage's title is the heading above it, or else the document's."""
+        whole = len(text) <= self.whole_characters and text.strip()
+        passages = []
+        for start, end in [(0, len(text))] if whole else paragraph_spans(text, self.merged_characters):
+            title = heading_of(text[start:end]) or title
+            passages.append(Passage(document=document, text=text[start:end], title=title, start=start, page=page))
+        return passages
 
     def read_collection(self, path: Path) -> Collection:
         raise UserError(f"--data.rules does not apply to {self.benchmark.name}: its records hold their own text")

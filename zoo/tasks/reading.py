@@ -49,7 +49,7 @@ def read_predictions(task: Task[Any, A], path: Path) -> list[A]:
 def _parse(task: Task[R, Any], path: Path, row: dict[str, Any], default_id: str) -> Iterable[R]:
     if "documents" in row:
         simple = SimpleRow.model_validate(row)
-        return [task.from_query(simple.query(default_id), simple.passages())]
+        return [task.from_query(simple.query(default_id), simple.passages(task))]
     if task.telltale_keys.isdisjoint(row):
         for benchmark, other in registry.BENCHMARKS.items():
             if not registry.resolve(other).telltale_keys.isdisjoint(row):

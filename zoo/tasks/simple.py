@@ -1,12 +1,12 @@
 """The plain form that every task reads: a question, its documents and an answer."""
 
+from collections import Counter
 from typing import Any
 
 from pydantic import Field, field_validator
 
-from zoo.tasks.base import Query
+from zoo.tasks.base import Query, Task
 from zoo.tasks.types import Exchange, Passage, Question, Row
-from zoo.text.paragraphs import paragraph_spans
 
 
 class _Document(Row):
@@ -37,9 +37,14 @@ class SimpleRow(Row):
     def query(self, default_id: str) -> Query:
         return Query(self.id or default_id, self.question, self.history, self.scenario, self.answer, self.evidence)
 
-    def passages(self) -> list[Passage]:
-        return [
-            Passage(document=item.title or str(number), title=item.title, text=item.text[start:end], start=start)
-            for number, item in enumerate(self.documents)
-            for start, end in paragraph_spans(item.text) or [(0, 0)]
+    def passages(self, task: Task) -> list[Passage]:
+        """A document is named by its title, or else by its place from 0."""
+        titles = Counter(item.title for item in self.documents)
+        passages = [
+            passage
+            for place, item in enumerate(self.documents)
+            for passage in task.passages(
+                item.title if item.title and titles[item.title] == 1 else str(place), item.text, item.title
+            )
         ]
+        return passages or [Passage(document="0", text="")]

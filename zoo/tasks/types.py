@@ -1,9 +1,12 @@
 """What all tasks have in common: passages go in, answers with evidence come out."""
 
+import html
 from abc import abstractmethod
 from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
+
+from zoo.text.pieces import occurrences
 
 MAX_QUESTION_CHARACTERS = 2_000
 
@@ -24,6 +27,14 @@ class Evidence(Row):
     start: int
     end: int
     page: int | None = None
+
+    def place(self) -> str:
+        return f"{self.document}{f', page {self.page}' if self.page else ''} ({self.start}-{self.end})"
+
+    def around(self, answer: str) -> tuple[str, str, str]:
+        """The text before the answer, the answer if it is quoted here, and the text after."""
+        found = [] if answer.lower() in ("yes", "no") else occurrences(self.text, answer)
+        return (self.text[: found[0]], answer, self.text[found[0] + len(answer) :]) if found else (self.text, "", "")
 
 
 class Passage(Row):
@@ -85,3 +96,14 @@ class Answer(BaseModel):
     def notes(self) -> list[str]:
         """Lines that explain the answer beyond its evidence."""
         return []
+
+    def _repr_html_(self) -> str:
+        """For notebooks."""
+        text = html.escape(self.text)
+        verdict = f"<b>{text}</b>" if self.answered else f"<b>No answer found.</b> Best guess: {text}"
+        items = []
+        for item in self.evidence:
+            before, found, after = map(html.escape, item.around(self.text))
+            items.append(f"{before}<mark>{found}</mark>{after} <small>{html.escape(item.place())}</small>")
+        rows = "".join(f"<li>{item}</li>" for item in (*items, *map(html.escape, self.notes())))
+        return f'<div class="tex2jax_ignore mathjax_ignore"><p>{verdict} <small>score {self.score:.2f}</small></p><ul>{rows}</ul></div>'

@@ -1,8 +1,7 @@
 """Paragraph boundaries as character offsets."""
 
 import re
-
-from zoo.text.sentences import trimmed
+from itertools import pairwise
 
 MAX_PARAGRAPH_CHARACTERS = 2_000
 
@@ -13,16 +12,34 @@ _BLANK_LINE = re.compile(r"\n(?:[^\S\n]*\n)+|\r\r+")
 _CUTS = [re.compile(pattern) for pattern in (r"[.!?]\s*\n", r"[.!?]\s|[。！？]", r"\n", r"\s")]
 
 
-def paragraph_spans(text: str) -> list[tuple[int, int]]:
-    """Splits at blank lines. A heading stays with what follows it, and a list with its lead-in."""
+def trimmed(text: str, start: int, end: int) -> tuple[int, int]:
+    """The span without the white space at its ends."""
+    part = text[start:end]
+    start += len(part) - len(part.lstrip())
+    return start, start + len(part.strip())
+
+
+def heading_of(text: str) -> str:
+    """The Markdown heading that the text opens with, if any."""
+    mark = HEADING.match(text)
+    return text[mark.end() :].splitlines()[0].strip("# \t") if mark else ""
+
+
+def paragraph_spans(text: str, merged: int = 0) -> list[tuple[int, int]]:
+    """Splits at blank lines, then joins the paragraphs under one heading up to `merged` characters.
+
+    A heading stays with what follows it, and a list with its lead-in.
+    """
     edges = [0, *(gap.end() for gap in _BLANK_LINE.finditer(text)), len(text)]
     spans: list[tuple[int, int]] = []
     after_heading = False
-    for start, end in (trimmed(text, *pair) for pair in zip(edges, edges[1:], strict=False)):
+    for start, end in (trimmed(text, *pair) for pair in pairwise(edges)):
         if start == end:
             continue
-        joins = after_heading or (spans and BULLET.match(text, start))
-        after_heading = bool(HEADING.match(text, start)) and "\n" not in text[start:end]
+        is_heading = bool(HEADING.match(text, start))
+        fits = spans and not is_heading and end - spans[-1][0] <= merged
+        joins = after_heading or fits or (spans and BULLET.match(text, start))
+        after_heading = is_heading and "\n" not in text[start:end]
         if joins and end - spans[-1][0] <= MAX_PARAGRAPH_CHARACTERS:
             start = spans.pop()[0]
         while end - start > MAX_PARAGRAPH_CHARACTERS:

@@ -16,6 +16,7 @@ from zoo.files import write_json
 from zoo.models.base import ZooModule
 from zoo.models.saved import load_model, model_type, save_model
 from zoo.tasks.types import Answer
+from zoo.training.calibrate import calibrate
 from zoo.training.callbacks import LossGuard, Reseed, Throughput
 from zoo.training.checkpoints import Checkpoints
 from zoo.training.config import RunConfig
@@ -88,6 +89,9 @@ def _train(config: RunConfig, folder: Path) -> Outcome:
         trainer.limit_val_batches = trainer.limit_val_batches or 1.0
         trainer.validate(model, datamodule=data, verbose=False)
     if trainer.is_global_zero:
+        # Lightning moves a model to the CPU when it is done with it.
+        model.place(trainer.strategy.root_device, model.compute_dtype)
+        calibrate(model, data)
         _export(model, data, config, folder)
     trainer.strategy.barrier()
     first = next(record for record in data.evaluation_records() if record.answer_ids()[0] == model.answers[0].id)

@@ -112,7 +112,7 @@ class EFT(ZooModule):
             row
             for row, record in enumerate(records)
             if not (settings.decide_first and chances[row].argmax() < 2)
-            and not (settings.never_repeat and len(record.history) >= MOST_FOLLOW_UPS)
+            and not ((settings.never_repeat or record.live) and len(record.history) >= MOST_FOLLOW_UPS)
         ]
         if not open_rows:
             return texts, chances
@@ -120,11 +120,11 @@ class EFT(ZooModule):
             first[:, self.yes_no] = -torch.inf
 
         def accept(index: int, tokens: list[int]) -> bool:
-            text = t5.pieces.decode(tokens)
+            text, record = t5.pieces.decode(tokens), records[open_rows[index]]
             return (
                 text in DECISIONS[:2]
-                or not settings.never_repeat
-                or (bool(text) and not repeats(text, records[open_rows[index]].history))
+                or not (settings.never_repeat or record.live)
+                or (bool(text) and not repeats(text, record.history))
             )
 
         rows = torch.tensor(open_rows, device=self.device)

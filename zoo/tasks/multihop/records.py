@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import AliasChoices, Field, field_validator
 
 from zoo.tasks.types import Answer, Passage, Question, Record, Row
-from zoo.text.sentences import trimmed
+from zoo.text.paragraphs import trimmed
 
 MAX_PARAGRAPHS = 500
 MAX_SENTENCES = 500

@@ -1,14 +1,19 @@
 """The multi-hop task."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
+
+import numpy as np
 
 from zoo.downloads import Download
 from zoo.tasks.base import Benchmark, Query, Task
-from zoo.tasks.multihop.metric import HotpotMetric
+from zoo.tasks.multihop.hops import two_hops
+from zoo.tasks.multihop.metric import HotpotMetric, answer_overlap
 from zoo.tasks.multihop.records import Fact, HotpotRow, MultihopAnswer, MultihopQuestion, Paragraph
-from zoo.tasks.types import Passage, Row
+from zoo.tasks.shelf import Shelf
+from zoo.tasks.types import Collection, Passage, Row
+from zoo.text.paragraphs import HEADING
 from zoo.text.pieces import occurrences
 from zoo.text.sentences import sentence_spans
 
@@ -36,6 +41,7 @@ class Multihop(Task[MultihopQuestion, MultihopAnswer]):
         originals={"train": "hotpot_train_v1.1.json", "dev": "hotpot_dev_distractor_v1.json"},
     )
     record_type = MultihopQuestion
+    answer_type = MultihopAnswer
     headline = "joint_f1"
     shown = ("answer_f1", "support_f1", "joint_f1", "em_s")
     telltale_keys = frozenset({"supporting_facts", "context"})
@@ -47,12 +53,26 @@ class Multihop(Task[MultihopQuestion, MultihopAnswer]):
         paragraphs, counts = [], Counter[str]()
         for passage in passages:
             spans = sentence_spans(passage.text)
+            # A heading is the paragraph's title, and not one of its sentences.
+            spans = [span for span in spans if not HEADING.match(passage.text, span[0])] or spans
             paragraphs.append(Paragraph(**dict(passage), sentences=spans, first_sentence=counts[passage.document]))
             counts[passage.document] += len(spans)
         facts = None if query.answer is None else _quoted(paragraphs, query.quotes or [query.answer])
         return MultihopQuestion(
             id=query.id, question=query.question, paragraphs=paragraphs, answer=query.answer, facts=facts
         )
+
+    def gather(self, query: Query, shelf: Shelf) -> list[Passage]:
+        return two_hops(query.question, shelf)
+
+    def quality(self, record: MultihopQuestion, answers: Mapping[str, MultihopAnswer]) -> list[float]:
+        return [answer_overlap(answers[record.id].text, record.answer or "").f1]
+
+    def without_evidence(
+        self, record: MultihopQuestion, other: MultihopQuestion, collection: Collection, rng: np.random.Generator
+    ) -> MultihopQuestion | None:
+        distractors = [paragraph for paragraph in record.paragraphs if not record.supporting(paragraph)]
+        return record.model_copy(update={"paragraphs": distractors or other.paragraphs})
 
     def question_of(self, record: MultihopQuestion) -> str:
         return record.question

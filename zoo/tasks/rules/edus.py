@@ -4,8 +4,8 @@ import re
 from functools import lru_cache
 from itertools import pairwise
 
-from zoo.text.paragraphs import BULLET, HEADING
-from zoo.text.sentences import sentence_spans, trimmed
+from zoo.text.paragraphs import BULLET, HEADING, trimmed
+from zoo.text.sentences import sentence_spans
 
 Span = tuple[int, int]
 

@@ -16,7 +16,9 @@ RuleText = Annotated[str, Field(max_length=MAX_RULE_CHARACTERS)]
 Decision = Literal["yes", "no", "inquire"]
 State = Literal["met", "failed", "open"]
 
-_SPELLINGS = {"yes": "yes", "y": "yes", "true": "yes", "no": "no", "noe": "no", "n": "no", "false": "no"}
+_SPELLINGS = dict.fromkeys(("yes", "y", "yeah", "yep", "true"), "yes") | dict.fromkeys(
+    ("no", "noe", "n", "nope", "false"), "no"
+)
 
 
 def yes_or_no(text: str) -> str | None:
@@ -29,6 +31,8 @@ class RuleTurn(Record):
     history: list[Exchange] = Field(default=[], max_length=MAX_HISTORY)
     rules: list[Passage] = Field(default=[], max_length=MAX_INLINE_RULES)
     """Rules that come with the turn. When there are none, they are looked up in the collection."""
+    live: bool = False
+    """Whether a person is waiting to reply, who must not be asked anything twice."""
     answer: str | None = None
     evidence: list[Exchange] = []
     """What the scenario implies. It labels conditions and never reaches a model's input."""

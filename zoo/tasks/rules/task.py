@@ -1,20 +1,26 @@
 """The rule-following task, and its retrieval step as a task of its own."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from zoo.downloads import Download
 from zoo.tasks.base import Benchmark, Query, Task
 from zoo.tasks.rules.collection import read_rules
 from zoo.tasks.rules.metric import RetrievalMetric, SharcMetric
-from zoo.tasks.rules.records import RuleAnswer, RuleTurn, SharcRow
-from zoo.tasks.types import Collection, Passage, Row
+from zoo.tasks.rules.records import RuleAnswer, RuleTurn, SharcRow, yes_or_no
+from zoo.tasks.shelf import Shelf
+from zoo.tasks.types import Collection, Exchange, Passage, Row
+from zoo.text.sentences import sentence_spans
 
 _HOST = (
     "https://raw.githubusercontent.com/Yifan-Gao/open_retrieval_conversational_machine_reading/"
     "309c4ea3a7cc4c7a815d7f46292d91fc9a0de581/data/"
 )
+_UNRELATED_RULES = 8
 _SUMS = {
     "train": "46ac9920a27fa0bedca59b0cb25a791aee2dee85508b6f518384342e4a1bbe51",
     "dev": "f58623a43829eb369a4bce1886f5b33790b939f404b27fdeb89fbce7d64061fd",
@@ -38,8 +44,10 @@ class Rules(Task[RuleTurn, RuleAnswer]):
         ),
     )
     record_type = RuleTurn
+    answer_type = RuleAnswer
     headline = "micro"
     shown: tuple[str, ...] = ("micro", "macro", "f1_bleu1", "f1_bleu4", "top1", "rule_accuracy")
+    whole_characters, merged_characters = 600, 1_500
     telltale_keys = frozenset({"utterance_id", "gold_snippet_id", "snippet"})
 
     def parse(self, row: dict[str, Any]) -> Iterable[RuleTurn]:
@@ -54,8 +62,32 @@ class Rules(Task[RuleTurn, RuleAnswer]):
             history=list(query.history),
             rules=list(passages),
             answer=query.answer,
+            live=query.live,
             gold_rule=str(quoted[0]) if quoted else "0" if len(passages) == 1 else None,
         )
+
+    def gather(self, query: Query, shelf: Shelf) -> list[Passage]:
+        return []
+
+    def next_query(self, text: str, earlier: tuple[Query, RuleAnswer] | None) -> Query:
+        """After a follow-up question, anything but a new question is the reply to it."""
+        if earlier and earlier[1].decision == "inquire" and not text.rstrip().endswith("?"):
+            query, answer = earlier
+            return replace(query, history=[*query.history, Exchange(question=answer.text, answer=text)])
+        sentences = [text[start:end] for start, end in sentence_spans(text)] or [text]
+        asked = next((i for i, sentence in enumerate(sentences) if sentence.endswith("?")), len(sentences) - 1)
+        return Query("chat", sentences.pop(asked), scenario=" ".join(sentences), live=True)
+
+    def quality(self, record: RuleTurn, answers: Mapping[str, RuleAnswer]) -> list[float]:
+        return [float(answers[record.id].decision == (yes_or_no(record.answer or "") or "inquire"))]
+
+    def without_evidence(
+        self, record: RuleTurn, other: RuleTurn, collection: Collection, rng: np.random.Generator
+    ) -> RuleTurn | None:
+        own = rules_for(record, collection).get(record.gold_rule or "")
+        others = [rule for rule in rules_for(other, collection).values() if own and rule.text != own.text]
+        rules = [others[i] for i in rng.permutation(len(others))[:_UNRELATED_RULES]]
+        return record.model_copy(update={"rules": rules}) if rules else None
 
     def question_of(self, record: RuleTurn) -> str:
         return " ".join(

@@ -1,0 +1,81 @@
+"""`ask`, `chat` and `serve`."""
+
+import logging
+import socket
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import suppress
+
+import zoo
+from zoo.cli.display import show_answer
+from zoo.errors import UserError
+from zoo.inference.library import sources
+from zoo.inference.reader import Reader
+from zoo.tasks.types import Answer
+
+log = logging.getLogger("zoo")
+
+
+def _reader(args: Namespace) -> Reader:
+    # A mistyped folder is reported before the model loads.
+    sources(args.docs)
+    return zoo.load(args.model, args.device)
+
+
+def _show(answer: Answer, as_json: bool) -> None:
+    if as_json:
+        print(answer.model_dump_json())
+    else:
+        show_answer(answer)
+    sys.stdout.flush()
+
+
+def ask(args: Namespace) -> None:
+    _show(_reader(args).ask(args.question, args.docs or None, scenario=args.scenario), args.json)
+
+
+def _typed_lines() -> Iterator[str]:
+    if not sys.stdin.isatty():
+        yield from sys.stdin
+        return
+    with suppress(ImportError):
+        import readline  # noqa: F401  (Gives `input` line editing.)
+    log.info("Ask a question. /new starts again, and /quit or Ctrl-D ends.")
+    with suppress(EOFError):
+        while True:
+            yield input("> ")
+
+
+def chat(args: Namespace) -> None:
+    conversation = _reader(args).chat(args.docs or None)
+    for line in (line.strip("\ufeff \t\r\n") for line in _typed_lines()):
+        if line.lower() in ("/quit", "quit", "exit"):
+            break
+        if line.lower() == "/new":
+            conversation.reset()
+        elif line:
+            try:
+                _show(conversation.ask(line), args.json)
+            except UserError as error:
+                log.error(f"zoo: error: {error}")
+
+
+def serve(args: Namespace) -> None:
+    try:
+        import uvicorn
+
+        from zoo.inference.server import build_app
+    except ImportError as error:
+        raise UserError('`zoo serve` needs the extra: pip install ".[serve]"') from error
+    if not 0 <= args.port < 1 << 16:
+        raise UserError(f"--port {args.port} is not a port")
+    is_ipv6 = ":" in args.host
+    with socket.create_server(
+        (args.host, args.port), family=socket.AF_INET6 if is_ipv6 else socket.AF_INET
+    ) as listener:
+        reader = _reader(args)
+        own = reader.index(args.docs or None) if args.docs or reader.model.collection else None
+        config = uvicorn.Config(build_app(reader, own, args.host), log_level="warning", limit_concurrency=128)
+        print(f"http://{f'[{args.host}]' if is_ipv6 else args.host}:{listener.getsockname()[1]}", flush=True)
+        uvicorn.Server(config).run([listener])

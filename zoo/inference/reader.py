@@ -1,0 +1,113 @@
+"""The Python API: a trained model that answers from documents."""
+
+import threading
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import torch
+from pydantic import ValidationError
+
+from zoo.data.features import Featuriser
+from zoo.errors import UserError, first_problem
+from zoo.inference.library import Document, Documents, Library, signature, sources
+from zoo.layers.hardware import default_device, fast_at_bf16
+from zoo.models.saved import load_model
+from zoo.tasks.base import Query
+from zoo.tasks.types import Answer, Exchange
+
+_BATCH_SIZE = 16
+
+
+class Reader:
+    """Safe to share between threads, which take turns. Answers come by the same path as `zoo validate`'s."""
+
+    def __init__(self, model: str | Path, device: str | None = None, **settings: Any) -> None:
+        try:
+            place = torch.empty(0, device=device or default_device()).device
+        except (RuntimeError, AssertionError) as error:
+            raise UserError(f"the device '{device}' is not available") from error
+        self.model = load_model(model, settings)
+        self.model.place(place, torch.bfloat16 if fast_at_bf16(place) else torch.float32)
+        self._lock = threading.RLock()
+        self._recent: tuple[str, Library] | None = None
+        self._featurisers: WeakKeyDictionary[Library, Featuriser] = WeakKeyDictionary()
+
+    def index(self, documents: Documents | Library | None) -> Library:
+        """Reads and splits documents once, for many questions. `None` stands for the rules saved with the model."""
+        if isinstance(documents, Library):
+            return documents
+        if documents is None:
+            documents = [Document(name, rule.text) for name, rule in self.model.collection.items()]
+        if not (items := sources(documents)):
+            raise UserError("there are no documents to answer from; give some (--docs on the command line)")
+        with self._lock:
+            key = signature(items)
+            if self._recent is None or self._recent[0] != key:
+                self._recent = key, Library(self.model.task, items)
+            return self._recent[1]
+
+    def ask(
+        self,
+        question: str,
+        documents: Documents | Library | None = None,
+        *,
+        history: Iterable[tuple[str, str]] = (),
+        scenario: str = "",
+    ) -> Answer:
+        """`history` holds earlier (question, answer) pairs; `scenario` is what is known about the person, for rules."""
+        try:
+            turns = [Exchange(question=asked, answer=said) for asked, said in history]
+        except ValidationError as error:
+            raise UserError(f"history, {first_problem(error)}") from error
+        return self.answer([Query("1", question, turns, scenario)], self.index(documents))[0]
+
+    def ask_many(self, questions: Iterable[str], documents: Documents | Library | None = None) -> list[Answer]:
+        """Independent questions about the same documents, in batches."""
+        questions = [questions] if isinstance(questions, str) else questions
+        queries = [Query(str(number), question) for number, question in enumerate(questions, 1)]
+        return self.answer(queries, self.index(documents))
+
+    def chat(self, documents: Documents | Library | None = None) -> "Chat":
+        return Chat(self, self.index(documents))
+
+    def answer(self, queries: Sequence[Query], library: Library) -> list[Answer]:
+        answers: list[Answer] = []
+        for start in range(0, len(queries), _BATCH_SIZE):
+            with self._lock:
+                records = [self._record(query, library) for query in queries[start : start + _BATCH_SIZE]]
+                if library not in self._featurisers:
+                    self._featurisers[library] = self.model.featuriser(library.collection, library.cache)
+                answers += self.model.respond(self._featurisers[library].batch(records))
+        return answers
+
+    def _record(self, query: Query, library: Library) -> Any:
+        if not query.question.strip():
+            raise UserError("the question is empty")
+        try:
+            Exchange(question=query.question, answer="")
+            return self.model.task.from_query(query, self.model.task.gather(query, library.shelf))
+        except ValidationError as error:
+            raise UserError(first_problem(error)) from error
+
+
+class Chat:
+    """A conversation that keeps its history. When the model asks a follow-up question, `ask` takes the reply."""
+
+    def __init__(self, reader: Reader, library: Library, last: tuple[Query, Answer] | None = None) -> None:
+        self.reader, self.library, self.last = reader, library, last
+        self.history: list[tuple[str, Answer]] = []
+
+    def ask(self, text: str) -> Answer:
+        try:
+            query = self.reader.model.task.next_query(text, self.last)
+        except ValidationError as error:
+            raise UserError(first_problem(error)) from error
+        (answer,) = self.reader.answer([query], self.library)
+        self.last = query, answer
+        self.history.append((text, answer))
+        return answer
+
+    def reset(self) -> None:
+        self.last, self.history = None, []
