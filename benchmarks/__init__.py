@@ -1,0 +1,1 @@
+"""Speed and quality measurements. Run them from a checkout."""

@@ -1,0 +1,142 @@
+"""The baseline: the same models as a competent engineer would run them on stock `transformers`.
+
+It keeps our features, heads and losses, and our locked weights in the precision of the run. It differs in running
+padded batches through the stock SDPA forward pass and `generate`, with adapters as PEFT computes them.
+"""
+
+import copy
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.nn.utils import rnn
+from transformers.modeling_outputs import BaseModelOutput
+
+from zoo.data.features import Batch
+from zoo.layers.encoder import Encoder
+from zoo.layers.lora import SCALE, LoraLinear
+from zoo.models.base import ZooModule
+from zoo.models.eft.module import DECISIONS, EFT
+from zoo.models.sdnet.layers import BiLSTM, side_by_side
+from zoo.models.sdnet.network import Network
+from zoo.text.windows import Sequences
+
+
+class PlainLora(nn.Module):
+    def __init__(self, ours: LoraLinear) -> None:
+        super().__init__()
+        self.weight, self.bias, self.down, self.up = ours.weight, ours.bias, ours.down, ours.up
+
+    def forward(self, x: Tensor) -> Tensor:
+        return (
+            functional.linear(x, self.weight, self.bias)
+            + functional.linear(functional.linear(x, self.down), self.up) * SCALE
+        )
+
+
+def padded(rows: Sequence[np.ndarray], fill: int, device: torch.device) -> Tensor:
+    return rnn.pad_sequence([torch.tensor(row).long() for row in rows], batch_first=True, padding_value=fill).to(device)
+
+
+def mask_of(sequences: Sequences, device: torch.device) -> tuple[Tensor, np.ndarray]:
+    """The attention mask, and where each real token lies in the flattened batch."""
+    mask = padded([np.ones(len(ids)) for ids in sequences.ids], 0, torch.device("cpu"))
+    return mask.to(device), np.flatnonzero(mask.numpy())
+
+
+class PlainEncoder(Encoder):
+    def forward(self, sequences: Sequences, rows: np.ndarray, layers: int | None = None) -> Tensor:
+        mask, slots = mask_of(sequences, self.device)
+        ids, types = padded(sequences.ids, self.pieces.padding, self.device), padded(sequences.types, 0, self.device)
+        return self._run(ids, types, layers, attention_mask=mask).index_select(
+            0, torch.from_numpy(slots[rows]).to(self.device)
+        )
+
+
+class PlainEFT(EFT):
+    def _fused(self, batch: Batch) -> tuple[Tensor, dict[str, Any]]:
+        """The real tokens' states for our heads, and each example's padded candidates end to end for the decoder."""
+        inputs = batch.inputs
+        mask, slots = mask_of(inputs.sequences, self.device)
+        states = self.t5.model.encoder(
+            padded(inputs.sequences.ids, 0, self.device), attention_mask=mask
+        ).last_hidden_state
+        ends = (
+            np.searchsorted(
+                np.cumsum([len(ids) for ids in inputs.sequences.ids]), inputs.tokens.real.sum(1).cumsum(0).tolist()
+            )
+            + 1
+        )
+        fused, fused_mask = (
+            rnn.pad_sequence([part.flatten(0, 1) for part in whole.tensor_split(ends[:-1].tolist())], batch_first=True)
+            for whole in (states, mask)
+        )
+        real = states.flatten(0, 1).index_select(0, torch.from_numpy(slots).to(self.device))
+        return real, {"encoder_outputs": BaseModelOutput(last_hidden_state=fused), "attention_mask": fused_mask}
+
+    def losses(self, batch: Batch) -> dict[str, Tensor]:
+        targets, (states, source) = batch.inputs.targets, self._fused(batch)
+        logits = self.t5.model(**source, decoder_input_ids=targets.layout.pad(targets.inputs), use_cache=False).logits
+        return self.losses_from(states, targets.layout.flatten(logits).float(), batch.inputs)
+
+    def answer(self, batch: Batch) -> list[Any]:
+        settings, (states, source) = self.settings, self._fused(batch)
+        start = torch.full((len(batch.records), 1), self.t5.start, device=self.device)
+        first = self.t5.model(**source, decoder_input_ids=start, use_cache=False).logits[:, 0].float().log_softmax(1)
+        chances = self.decisions(first).exp().cpu()
+        texts: list[str] = [DECISIONS[index] for index in chances.argmax(1)]
+        rows = [row for row, text in enumerate(texts) if text == "inquire" or not settings.decide_first]
+        if rows:
+            generated = self.t5.model.generate(
+                encoder_outputs=BaseModelOutput(last_hidden_state=source["encoder_outputs"].last_hidden_state[rows]),
+                attention_mask=source["attention_mask"][rows],
+                num_beams=settings.beams,
+                length_penalty=settings.length_penalty,
+                max_new_tokens=settings.max_answer_tokens,
+                begin_suppress_tokens=self.yes_no if settings.decide_first else None,
+            )
+            for row, tokens in zip(rows, generated.tolist(), strict=True):
+                texts[row] = self.t5.pieces.decode(tokens)
+        return self.explained(batch, states, texts, chances)
+
+
+class PlainBiLSTM(nn.Module):
+    def __init__(self, ours: BiLSTM) -> None:
+        super().__init__()
+        self.dropout = ours.dropout
+        self.lstm = nn.LSTM(ours.rightward.input_size, ours.rightward.hidden_size, batch_first=True, bidirectional=True)
+        reverse = {f"{name}_reverse": weight for name, weight in ours.leftward.state_dict().items()}
+        self.lstm.load_state_dict(ours.rightward.state_dict() | reverse)
+
+    def forward(self, parts: Sequence[Tensor], real: Tensor | None = None) -> Tensor:
+        x = self.dropout(side_by_side(parts))
+        if real is None:
+            return self.lstm(x)[0]
+        packed = rnn.pack_padded_sequence(x.float(), real.sum(1).cpu(), batch_first=True, enforce_sorted=False)
+        return rnn.pad_packed_sequence(self.lstm(packed)[0], batch_first=True)[0]
+
+
+class PlainNetwork(Network):
+    def integrate(
+        self, passage: list[Tensor], question: list[Tensor], features: list[Tensor], real: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        return super().integrate([part.expand(len(real), -1, -1) for part in passage], question, features, real)
+
+
+_PLAIN_TYPES: dict[type, type] = {Encoder: PlainEncoder, EFT: PlainEFT, Network: PlainNetwork}
+_REPLACEMENTS: dict[type, Any] = {LoraLinear: PlainLora, BiLSTM: PlainBiLSTM}
+
+
+def plain_copy(model: ZooModule) -> ZooModule:
+    plain = copy.deepcopy(model)
+    for module in list(plain.modules()):
+        if isinstance(module, Encoder):
+            module.model.set_attn_implementation("sdpa")
+        module.__class__ = _PLAIN_TYPES.get(type(module), type(module))
+        for name, child in module.named_children():
+            if type(child) in _REPLACEMENTS:
+                setattr(module, name, _REPLACEMENTS[type(child)](child).to(model.device).train(model.training))
+    return plain

@@ -1,0 +1,88 @@
+"""What the tests share: tiny backbones, the demo data, and ways to run the command."""
+
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+import zoo
+from zoo import registry
+from zoo.data.sources import Source
+from zoo.models.saved import model_type
+from zoo.training import assemble
+
+DEMO = Path(zoo.__file__).parent / "demo"
+SHARED = Path(__file__).parents[2] / "shared"
+COMMAND = [str(Path(sys.executable).with_name("zoo"))]
+READERS = ["sae", "eft", "sdnet"]
+
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs the benchmark files in ../shared")
+
+
+def tiny_flags(name, folder, **changes):
+    """The small preset on tiny random backbones, in full precision."""
+    bert, t5 = str(folder / "bert"), str(folder / "t5")
+    settings = {
+        "sae": {"ranker": bert, "reader": bert, "head_width": 16},
+        "eft": {"backbone": t5, "entailment_width": 16, "max_answer_tokens": 12},
+        "sdnet": {"encoder": bert, "hidden": 8, "word_width": 8},
+        "dpr": {"query_encoder": bert},
+    }[name] | changes
+    flags = [
+        f"--model.{key}={value if isinstance(value, str) else json.dumps(value)}" for key, value in settings.items()
+    ]
+    if name == "eft" and "dense" not in changes:
+        flags += [f"--stages.dense.model.query_encoder={bert}", "--stages.dense.data.batch_size=12"]
+    return [*flags, "--trainer.precision=32-true", "--trainer.accelerator=cpu"]
+
+
+def build(name, folder, preset="small", **changes):
+    changes = {"dense": None} | changes if name == "eft" else changes
+    config = assemble.for_training(assemble.Request(name, "demo", preset, flags=tiny_flags(name, folder, **changes)))
+    torch.manual_seed(0)
+    return model_type(name)(config.model).eval()
+
+
+def demo_file(name, split="dev"):
+    return next((DEMO / registry.MODELS[name].benchmark).glob(f"{split}.*"))
+
+
+def demo(model, split="train"):
+    """The demo records, and a featuriser that has surveyed them."""
+    source = Source(model.task, "demo")
+    collection = model.task.read_collection(path) if (path := source.collection_file()) else {}
+    records = list(source.split(split).records(model.task, collection, labelled=True))
+    featuriser = model.featuriser(collection)
+    featuriser.survey(records)
+    return records, featuriser
+
+
+def rng(seed=0):
+    return np.random.default_rng(seed)
+
+
+def shaken(model):
+    """Adapters start at zero, which would hide a mistake in them."""
+    with torch.no_grad():
+        for weight in model.trained_weights().values():
+            weight.add_(0.05 * torch.randn_like(weight))
+    return model
+
+
+def read_json(path):
+    return json.loads(Path(path).read_bytes())
+
+
+def write_lines(path, rows):
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
+    return path
+
+
+def assert_same_answers(ours, theirs):
+    assert len(ours) == len(theirs) > 0
+    for one, other in zip(ours, theirs, strict=True):
+        assert one.score == pytest.approx(other.score, abs=1e-4)
+        assert one.model_dump(exclude={"score", "probability"}) == other.model_dump(exclude={"score", "probability"})

@@ -1,0 +1,182 @@
+import json
+
+import numpy as np
+import pytest
+import torch
+
+from benchmarks.random_backbones import write_t5
+from tests.support import SHARED, build, demo, needs_shared, read_json, rng, shaken
+from zoo.layers.common import Ragged
+from zoo.models.eft.scenarios import statement, with_scenario
+from zoo.models.eft.search import BeamSearch
+from zoo.models.eft.t5 import T5
+from zoo.models.eft.wording import recased, repeats
+from zoo.tasks.reading import read_records
+from zoo.tasks.rules.edus import edu_spans
+from zoo.tasks.rules.entailment import edu_states
+from zoo.tasks.rules.records import RuleTurn
+from zoo.tasks.rules.task import RULES
+from zoo.tasks.types import Exchange, Passage
+from zoo.text.windows import Sequences
+
+RULE = "# Grants\n\nYou can apply if you rent your home, unless you own a boat. It is free."
+
+
+def test_edus_are_headings_bullets_and_clauses():
+    def edus(text):
+        return [text[start:end] for start, end in edu_spans(text)]
+
+    expected = ["# Grants", "You can apply", "if you rent your home,", "unless you own a boat.", "It is free."]
+    assert edus(RULE) == edus(RULE.replace("\n", "\r\n")) == expected
+    assert edus("You must, if asked:\n* sign if able\n2) pay") == ["You must, if asked:", "* sign if able", "2) pay"]
+    assert edus(" \n") == []
+
+
+def test_follow_ups_label_the_edus_they_match_and_yes_wins():
+    said = [("Do you rent your home?", "yes"), ("Do you own a boat?", "Noe"), ("You rent your home?", "No")]
+    states = edu_states(RULE, edu_spans(RULE), [Exchange(question=q, answer=a) for q, a in said])
+    assert states == ["open", "open", "met", "failed", "open"]
+
+
+@needs_shared
+def test_edus_and_labels_agree_with_the_published_ones():
+    rules, published = (
+        read_json(SHARED / "data/or_sharc/id2snippet.json"),
+        read_json(SHARED / "golden/or_sharc/published_edus.json"),
+    )
+
+    def ends(edus):
+        return np.cumsum([len("".join(edu.split())) for edu in edus])
+
+    ours = {(key, end) for key, text in rules.items() for end in ends([text[a:b] for a, b in edu_spans(text)])[:-1]}
+    theirs = {(key, end) for key in rules for end in ends(published[key])[:-1]}
+    assert 2 * len(ours & theirs) / (len(ours) + len(theirs)) >= 0.90
+
+    records = {r.id: r for r in read_records(RULES, [SHARED / "data/or_sharc/open_retrieval_sharc_dev.json"], True)}
+    agreed = []
+    for row in map(json.loads, (SHARED / "golden/or_sharc/dev_entailment_labels.jsonl").read_text().splitlines()):
+        record = records[row["utterance_id"]]
+        text = rules[record.gold_rule]
+        letters = [i + 1 for i, letter in enumerate(text) if not letter.isspace()]
+        cuts = [0, *(letters[min(end, len(letters)) - 1] for end in ends(published[record.gold_rule]))]
+        states = edu_states(text, list(zip(cuts[:-1], cuts[1:], strict=True)), record.evidence + record.history)
+        agreed += [
+            {"met": "yes", "failed": "no", "open": "unknown"}[a] == b
+            for a, b in zip(states, row["edu_labels"], strict=True)
+        ]
+    assert np.mean(agreed) >= 0.90
+
+
+def test_training_draws_fresh_seen_rules_around_the_gold_one(backbones):
+    model = build("eft", backbones, "paper")
+    records, featuriser = demo(model)
+    seen = {record.gold_rule for record in records}
+    assert seen < set(featuriser.collection)
+    features, draws = featuriser.prepare(records, training=True), []
+    for step in range(5):
+        inputs = featuriser.collate(records, features, rng(step))
+        draws.append([[item.name for item in own] for own in inputs.candidates])
+        for record, names, gold in zip(records, draws[-1], inputs.targets.gold, strict=True):
+            assert len(set(names)) == 5 and set(names) <= seen and names[gold] == record.gold_rule
+        assert set(inputs.targets.gold.tolist()) == set(range(5))
+    assert draws[0] != draws[1]
+
+
+def test_the_retriever_trains_on_seen_rules_only(backbones):
+    records, featuriser = demo(build("dpr", backbones))
+    seen = {featuriser.collection[record.gold_rule].text for record in records}
+    assert set(featuriser.batch(records[:2], rng()).inputs.rules) == seen
+
+
+def test_labels_never_affect_a_prediction(backbones):
+    model = shaken(build("eft", backbones))
+    records, featuriser = demo(model, "dev")
+    misleading = {"evidence": [Exchange(question="Are you a club?", answer="No")], "gold_rule": "0", "answer": "Yes"}
+    expected = model.respond(featuriser.batch(records))
+    for changes in (misleading, {"evidence": [], "gold_rule": None, "answer": None, "seen": None}):
+        assert model.respond(featuriser.batch([record.model_copy(update=changes) for record in records])) == expected
+
+
+def test_the_order_of_candidates_leaves_the_logits_the_same(backbones):
+    t5 = shaken(build("eft", backbones)).t5
+    candidates, logits = [rng(i).integers(3, 90, 5 + 7 * i) for i in range(3)], []
+    for order in ([0, 1, 2], [2, 0, 1]):
+        sequences = Sequences()
+        for i in order:
+            sequences.add(candidates[i][:0], candidates[i], candidates[i][:0], 512)
+        memory = t5.memory(t5.encode(sequences, np.arange(sequences.total)), Ragged.of([sequences.total]))
+        logits.append(t5.logits(memory, torch.tensor([0, 9, 4]), Ragged.of([3])))
+    torch.testing.assert_close(*logits, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("beams", "length_penalty", "gated"), [(5, 1.0, False), (5, 0.0, True), (3, 2.0, True), (1, 0.0, False)]
+)
+def test_beam_search_equals_generate(beams, length_penalty, gated, tmp_path):
+    t5 = T5(write_t5(tmp_path, [], 16, 2, 2, gated), None, 0.0, False).eval()
+    with torch.no_grad():
+        # A likely end token makes beams finish at many different lengths.
+        t5.model.lm_head.weight = torch.nn.Parameter(torch.randn_like(t5.model.lm_head.weight) * 2)
+        t5.model.lm_head.weight[t5.end] *= 3
+        sources, sequences = [rng(i).integers(3, 90, 4 + i) for i in range(12)], Sequences()
+        for ids in sources:
+            sequences.add(ids[:0], ids, ids[:0], 512)
+        memory, past = (
+            t5.memory(t5.encode(sequences, np.arange(sequences.total)), Ragged.of(list(map(len, sources)))),
+            [],
+        )
+        first = t5.step(memory, torch.zeros(12, 1, dtype=torch.long), past)[:, 0].log_softmax(1)
+        found = BeamSearch(t5, beams, length_penalty, 10).run(memory, first, past, lambda *_: True)
+    for ids, ours in zip(sources, found, strict=True):
+        stock = t5.model.generate(
+            torch.tensor(ids)[None], num_beams=beams, length_penalty=length_penalty, max_new_tokens=10
+        )
+        assert ours == [token for token in stock[0, 1:].tolist() if token != t5.end]
+
+
+def test_t5_gradients_equal_the_stock_ones(backbones):
+    t5, ids, sequences = T5(str(backbones / "t5"), None, 0.0, False), np.arange(5, 30), Sequences()
+    sequences.add(ids[:0], ids, ids[:0], 512)
+    tokens = torch.tensor([0, 7, 8])
+    ours = t5.logits(t5.memory(t5.encode(sequences, np.arange(25)), Ragged.of([25])), tokens, Ragged.of([3]))
+    stock = t5.model(torch.tensor(ids)[None], decoder_input_ids=tokens[None]).logits[0]
+    gradients = (torch.autograd.grad(logits.square().mean(), list(t5.parameters())) for logits in (ours, stock))
+    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-3)
+
+
+def test_the_entailment_decoder_reads_only_the_gold_rule(backbones):
+    model = build("eft", backbones, "paper")
+    records, featuriser = demo(model)
+    inputs = featuriser.batch(records[:1], rng()).inputs
+    states = torch.randn(inputs.sequences.total, model.t5.width, requires_grad=True)
+    losses = model.losses_from(states, torch.zeros(len(inputs.targets.labels), 5000), inputs)
+    (gradient,) = torch.autograd.grad(losses["loss"], states)
+    assert gradient.any(1).nonzero().flatten().tolist() == inputs.candidates[0][inputs.targets.gold[0]].markers.tolist()
+    torch.testing.assert_close(losses["loss"], losses["answer"] + 0.9 * losses["entailment"] + losses["rule"])
+
+
+def test_every_condition_of_a_long_rule_gets_a_state(backbones):
+    model = build("eft", backbones, source_length=32)
+    rule = Passage(
+        document="long", text="You must:\n" + "".join(f"* hold permit <extra_id_0> {i}\n" for i in range(60))
+    )
+    (answer,) = model.respond(model.featuriser({}).batch([RuleTurn(id="1", question="May I?", rules=[rule])]))
+    assert len(answer.conditions) == 61
+    assert all(rule.text[item.start : item.end] == item.text for item in answer.conditions)
+
+
+def test_made_scenarios_keep_what_is_known():
+    said = [Exchange(question="Do you rent your home?", answer="No"), Exchange(question="Are you 18?", answer="Yes")]
+    assert [statement(item) for item in said] == ["I do not rent my home.", "I am 18."]
+    for seed in range(20):
+        made = with_scenario(RuleTurn(id="1", question="May I?", history=said), ["I sing."], rng(seed))
+        assert made.scenario and all(item in made.history or statement(item) in made.scenario for item in said)
+
+
+def test_follow_up_wording():
+    assert (
+        recased("do you live in the uk or wales?", ["You must live in the UK or Wales."])
+        == "Do you live in the UK or Wales?"
+    )
+    history = [Exchange(question="Are you at level 8?", answer="No")]
+    assert repeats("were you at level 8", history) and not repeats("are you at level 10?", history)

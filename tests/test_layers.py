@@ -1,0 +1,89 @@
+import numpy as np
+import pytest
+import torch
+import transformers
+from hypothesis import given
+from hypothesis import strategies as st
+
+from benchmarks.random_backbones import write_encoder
+from zoo.layers import packing
+from zoo.layers.encoder import Encoder
+from zoo.layers.lora import SCALE, LoraLinear
+from zoo.text.pieces import WordPieces
+from zoo.text.windows import Sequences, windows
+
+
+@given(st.integers(0, 5000), st.integers(16, 600))
+def test_windows_fit_overlap_and_own_each_token_once(length, room):
+    found = windows(length, room)
+    assert [i for window in found for i in range(window.own_start, window.own_end)] == list(range(length))
+    for window in found:
+        assert 0 <= window.start <= window.own_start <= window.own_end <= window.end <= min(length, window.start + room)
+        assert window.own_start == 0 or window.own_start - window.start >= room // 8
+
+
+@given(st.lists(st.integers(0, 300), min_size=1, max_size=4))
+def test_placed_rows_point_at_their_tokens(lengths):
+    sequences, prefix, suffix = Sequences(), np.array([-1, -2]), np.array([-3])
+    placed = [sequences.add(prefix, np.arange(length), suffix, 40) for length in lengths]
+    flat = np.concatenate(sequences.ids)
+    for length, rows in zip(lengths, placed, strict=True):
+        assert flat[rows.body].tolist() == list(range(length))
+        assert (flat[rows.prefix].tolist(), flat[rows.suffix].tolist(), set(flat[rows.firsts])) == (
+            [-1, -2],
+            [-3],
+            {-1},
+        )
+
+
+@pytest.mark.parametrize("kind", ["bert", "roberta", "distilbert", "electra", "mpnet", "albert"])
+@pytest.mark.parametrize("shape", [packing._Shape(8, 32, 64), packing._ON_GPU])
+def test_encoder_equals_the_stock_model_on_each_sequence(kind, shape, tmp_path, monkeypatch):
+    monkeypatch.setattr(packing, "_ON_CPU", shape)
+    name = write_encoder(tmp_path, [], 16, 2, 2, kind, max_position_embeddings=62, initializer_range=0.3)
+    encoder, stock = Encoder(name, lora_rank=0).eval(), transformers.AutoModel.from_pretrained(name)
+    sequences, rng = Sequences(), np.random.default_rng(0)
+    for length in (0, 7, 150, 7, 30, 9):
+        sequences.add_pair(encoder.pieces, rng.integers(5, 60, 3), rng.integers(5, 60, length), encoder.max_length)
+    expected = []
+    for ids, types in zip(sequences.ids, sequences.types, strict=True):
+        extra = {"token_type_ids": torch.tensor(types)[None]} if kind not in ("distilbert", "mpnet") else {}
+        expected.append(stock(torch.tensor(ids)[None], **extra).last_hidden_state[0])
+    rows = rng.permutation(sequences.total)
+    torch.testing.assert_close(encoder(sequences, rows), torch.cat(expected)[rows], atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("stock_type", [transformers.DPRQuestionEncoder, transformers.DPRContextEncoder])
+def test_dpr_checkpoints_give_their_own_vectors(stock_type, tmp_path):
+    write_encoder(tmp_path, [], 16, 1, 2)
+    stock = stock_type(
+        transformers.DPRConfig(vocab_size=200, hidden_size=16, num_hidden_layers=1, num_attention_heads=2)
+    ).eval()
+    stock.save_pretrained(tmp_path)
+    encoder, sequences = Encoder(str(tmp_path), lora_rank=0).eval(), Sequences()
+    placed = sequences.add_single(encoder.pieces, np.arange(10, 20), 64)
+    torch.testing.assert_close(
+        encoder(sequences, placed.firsts), stock(torch.tensor(sequences.ids[0])[None]).pooler_output
+    )
+
+
+def test_merged_adapter_equals_the_formula_and_follows_updates():
+    layer, x = LoraLinear(torch.nn.Linear(6, 5).requires_grad_(False), 2), torch.randn(3, 4, 6, requires_grad=True)
+    for _ in range(2):
+        layer.up.data.normal_()
+        layer.merge()
+        ours, plain = layer(x), x @ (layer.weight + SCALE * layer.up @ layer.down).T + layer.bias
+        torch.testing.assert_close(ours, plain)
+        torch.testing.assert_close(
+            *(torch.autograd.grad(y.square().sum(), [x, layer.down, layer.up]) for y in (ours, plain)),
+            atol=1e-4,
+            rtol=1e-4,
+        )
+
+
+@pytest.mark.parametrize("name", ["bert", "t5"])
+def test_text_never_yields_a_special_token(name, backbones):
+    pieces = WordPieces(backbones / name)
+    tokens = ["[CLS]", "[SEP]", "[PAD]", "</s>", "<pad>", "<extra_id_0>", "<extra_id_1>"]
+    (ids,) = pieces.ids([" ".join(tokens) + "".join(tokens)])
+    assert len(ids) and not {pieces.special(token) for token in tokens} & set(ids.tolist())

@@ -1,0 +1,131 @@
+import math
+
+import numpy as np
+import pytest
+import torch
+from torch.nn import functional
+
+from tests.support import build, demo, rng, shaken
+from zoo.models.sae.graph import RELATIONS, sentence_edges, title_links
+from zoo.models.sae.ranker import pair_loss, relevance
+from zoo.models.sae.reader import GatedGCN, pool_sentences
+from zoo.tasks.multihop.labels import answer_spans
+from zoo.tasks.multihop.records import HotpotRow
+from zoo.text.mentions import find_mentions
+
+
+def question(context, answer="x", facts=(), text="Who?"):
+    return HotpotRow.model_validate(
+        {"_id": "q", "question": text, "context": context, "answer": answer, "supporting_facts": facts}
+    ).record()
+
+
+def test_pair_loss_and_relevance_equal_their_formulas():
+    torch.manual_seed(0)
+    logits, grades, counts = torch.randn(2, 4, 4), torch.tensor([[2, 0, 1, 0], [1, 1, 0, 0]]), [4, 3]
+    real = torch.arange(4) < torch.tensor(counts)[:, None]
+    terms = []
+    for q, count in enumerate(counts):
+        for i in range(count):
+            chances = {j: 1 / (1 + math.exp(-logits[q, i, j])) for j in range(count) if j != i}
+            terms += [-math.log(p if grades[q, i] > grades[q, j] else 1 - p) for j, p in chances.items()]
+            assert int(relevance(logits, real)[q, i]) == sum(p > 0.5 for p in chances.values())
+    assert pair_loss(logits, grades, real).item() == pytest.approx(sum(terms) / len(terms))
+
+
+def test_equal_counts_are_ordered_by_probability():
+    cycle = torch.tensor([[[0.0, 1, -1], [-1, 0, 5], [1, -5, 0]]])
+    assert relevance(cycle, torch.ones(1, 3, dtype=torch.bool)).argsort(descending=True).tolist() == [[1, 0, 2]]
+
+
+def test_pooling_equals_its_formula():
+    states, scores, sentence = torch.randn(7, 3), torch.randn(7), torch.tensor([0, 0, 1, 2, 2, 2, 2])
+    for j, vector in enumerate(pool_sentences(states, scores, sentence, 3)):
+        own = [k for k in range(7) if sentence[k] == j]
+        torch.testing.assert_close(
+            vector, sum(scores[k].exp() * states[k] for k in own) / sum(scores[k].exp() for k in own)
+        )
+
+
+@pytest.mark.parametrize(("pooling", "reaches"), [("mixed", True), ("self", False)])
+def test_answer_logits_shape_the_sentence_vectors(pooling, reaches, backbones):
+    model = build("sae", backbones, pooling=pooling)
+    records, featuriser = demo(model)
+    model.losses(featuriser.batch(records[:2], rng()))["support"].backward()
+    assert (model.reader.span[0].weight.grad is not None) == reaches
+
+
+def test_gcn_equals_its_formula():
+    torch.manual_seed(0)
+    graph, h = GatedGCN(4, hops=3), torch.randn(5, 4)
+    edges = [(0, 1, 0), (0, 2, 0), (0, 0, 1), (1, 3, 0), (2, 3, 0), (2, 1, 3), (2, 2, 3)]
+    ours, layer = graph(h, torch.tensor(edges).T), graph.convolution
+    for _ in range(3):
+        rows = []
+        for j in range(5):
+            u = h[j] @ layer.root + layer.bias
+            for r in range(3):
+                neighbours = [source for relation, source, target in edges if (relation, target) == (r, j)]
+                u = u + sum(h[n] @ layer.weight[r] / len(neighbours) for n in neighbours)
+            g = torch.sigmoid(graph.gate(torch.cat([u, h[j]])))
+            rows.append(functional.gelu(u) * g + h[j] * (1 - g))
+        h = torch.stack(rows)
+    torch.testing.assert_close(ours, h)
+
+
+def test_the_three_edge_types():
+    texts = [
+        "Is Velm near Orsa?",
+        "Velm is on a hill.",
+        "It is by Lake Tarn.",
+        "Orsa is a port.",
+        "Lake Tarn is there.",
+    ]
+    asked, *sentences = find_mentions("rules", texts, [()] * 5)
+    edges = {(RELATIONS[r], a, b) for r, a, b in sentence_edges(asked, sentences, np.array([0, 0, 1, 1])).tolist()}
+    one_way = {("paragraph", 0, 1), ("paragraph", 2, 3), ("question", 0, 2), ("shared", 1, 3)}
+    assert edges == one_way | {(kind, b, a) for kind, a, b in one_way}
+
+
+def test_title_links():
+    record = question(
+        [["Velm (town)", ["Velm faces Salt & Tar."]], ["Salt &amp; Tar", ["A velmish inn."]]], text="Where is Velm?"
+    )
+    assert title_links(record).tolist() == [[True, False], [False, True], [False, False]]
+
+
+def test_the_span_label_is_a_whole_word_in_a_supporting_sentence():
+    record = question([["A", ["Art is here.", " Arthur met Art."]], ["B", ["Art."]]], "Art", [["A", 1], ["A", 902]])
+    assert answer_spans(record) == [(0, 24, 27)]
+
+
+def test_long_text_is_read_to_its_end_in_one_graph(backbones):
+    model = build("sae", backbones, ranker_length=32, reader_length=32)
+    sentences = [*["The river is in the town."] * 30, "", "It was founded in spring."]
+    record = question([["A", sentences], ["B", ["The town."]]], "spring", [["A", 31], ["B", 0]])
+    inputs = model.featuriser({}).batch([record], rng()).inputs
+    assert max(map(len, [*inputs.ranker.sequences.ids, *inputs.reader.sequences.ids])) <= 32
+    assert inputs.reader.support.nonzero().flatten().tolist() == [30, 31]
+    assert [0, 0, 30] in inputs.reader.edges.T.tolist()
+    _, start, end = inputs.reader.targets[0]
+    read = np.concatenate(inputs.reader.sequences.ids)[inputs.reader.rows]
+    assert model.reader.encoder.pieces.decode(read[start : end + 1].tolist()) == "spring"
+
+
+def test_top_k_and_oracle_choose_what_is_read(backbones):
+    for changes in ({"top_k": 3}, {"top_k": 1}, {"oracle": True}):
+        model = shaken(build("sae", backbones, **changes))
+        records, featuriser = demo(model, "dev")
+        for record, answer in zip(records, model.respond(featuriser.batch(records)), strict=True):
+            assert answer.selected == record.gold() if "oracle" in changes else len(answer.selected) == changes["top_k"]
+            assert {title for title, _ in answer.facts} <= {record.paragraphs[i].title for i in answer.selected}
+
+
+def test_records_with_nothing_to_learn_or_read_are_counted_and_answered(backbones):
+    model = build("sae", backbones)
+    records = [question([["A", []]]), question([["A", ["", " "]], ["B", ["Text."]]], "absent", [["B", 0]])]
+    featuriser = model.featuriser({})
+    assert [row["unusable"][0] for row in featuriser.prepare(records, training=True)] == [1, 1]
+    for batch in (records, records[:1]):
+        assert model.losses(featuriser.batch(batch, rng()))["loss"].isfinite()
+        assert not model.respond(featuriser.batch(batch))[0].answered
