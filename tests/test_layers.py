@@ -57,7 +57,9 @@ def test_encoder_equals_the_stock_model_on_each_sequence(kind, shape, tmp_path, 
 def test_dpr_checkpoints_give_their_own_vectors(stock_type, tmp_path):
     write_encoder(tmp_path, [], 16, 1, 2)
     stock = stock_type(
-        transformers.DPRConfig(vocab_size=200, hidden_size=16, num_hidden_layers=1, num_attention_heads=2)
+        transformers.DPRConfig(
+            vocab_size=200, pad_token_id=1, hidden_size=16, num_hidden_layers=1, num_attention_heads=2
+        )
     ).eval()
     stock.save_pretrained(tmp_path)
     encoder, sequences = Encoder(str(tmp_path), lora_rank=0).eval(), Sequences()

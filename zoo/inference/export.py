@@ -69,7 +69,7 @@ def model_card(folder: Path) -> str:
     lines = [
         f"---\n{yaml.safe_dump(header)}---\n",
         f"# {manifest.architecture}: {entry.summary}\n",
-        f"Trained with zoo's {_code(str(card.get('preset')))} preset, on {card.get('training_records', 0):,} records.\n",
+        f"Trained with the {_code(str(card.get('preset')))} preset, on {card.get('training_records', 0):,} records.\n",
         '```\nzoo ask --model THIS_FOLDER_OR_HUB_ID --docs notes/ "Your question?"\n```\n',
         "## Data and licences\n",
         *(

@@ -88,10 +88,12 @@ def read_manifest(folder: Path) -> Manifest:
         content = json.loads((folder / MANIFEST).read_bytes())
         if isinstance(content, dict) and isinstance(version := content.get("format"), int) and version > FORMAT:
             raise UserError(f"{folder} is in format {version}, and this release reads up to {FORMAT}; upgrade zoo")
-        return Manifest.model_validate(content)
+        manifest = Manifest.model_validate(content)
     except ValueError as error:
         cause = first_problem(error) if isinstance(error, ValidationError) else error
         raise UserError(f"{folder / MANIFEST}: {cause}") from error
+    model_type(manifest.architecture)
+    return manifest
 
 
 def validated(settings_type: type[Settings], values: dict[str, Any]) -> Settings:

@@ -106,4 +106,6 @@ class Answer(BaseModel):
             before, found, after = map(html.escape, item.around(self.text))
             items.append(f"{before}<mark>{found}</mark>{after} <small>{html.escape(item.place())}</small>")
         rows = "".join(f"<li>{item}</li>" for item in (*items, *map(html.escape, self.notes())))
-        return f'<div class="tex2jax_ignore mathjax_ignore"><p>{verdict} <small>score {self.score:.2f}</small></p><ul>{rows}</ul></div>'
+        body = f"<p>{verdict} <small>score {self.score:.2f}</small></p><ul>{rows}</ul>"
+        # The classes keep a document's dollar signs from being typeset as mathematics.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'

@@ -29,7 +29,7 @@ def _html(path: Path) -> list[str]:
     from bs4 import BeautifulSoup
 
     page = BeautifulSoup(path.read_bytes(), "html.parser")
-    for hidden in page(["script", "style", "template", "noscript", "head", "nav"]):
+    for hidden in page(["script", "style", "template", "noscript", "head", "title", "nav"]):
         hidden.extract()
     # In HTML a line end is a space, and only elements break text. The private-use marks outlast that folding.
     for element in page(["p", "div", "section", "article", "blockquote", "pre", "table", "ul", "ol", "dl"]):

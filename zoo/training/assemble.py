@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -126,7 +127,7 @@ def _assemble(request: Request, given: dict[str, Any], inherited: dict[str, Any]
 
 def _accelerator(request: Request, given: dict[str, Any]) -> str:
     words = " ".join(request.flags).replace("=", " ").split()
-    flagged = [value for flag, value in zip(words, words[1:], strict=False) if flag == "--trainer.accelerator"]
+    flagged = [value for flag, value in pairwise(words) if flag == "--trainer.accelerator"]
     return str(flagged[-1] if flagged else given.get("trainer", {}).get("accelerator"))
 
 

@@ -47,6 +47,13 @@ class Checkpoints(Checkpoint):
         if self.state["world_size"] not in (None, trainer.world_size):
             raise UserError(f"this run was on {self.state['world_size']} devices, not {trainer.world_size}")
         self.state["world_size"] = trainer.world_size
+        loop = trainer.fit_loop
+        if loop.restarted_on_epoch_end:
+            # When max_steps is set, Lightning would end the saved epoch a second time and so skip the next one.
+            loop.epoch_progress.increment_completed()
+            loop.epoch_loop.restarting = False
+            loop.epoch_loop.reset_restart_stage()
+            loop.reset_restart_stage()
         if threading.current_thread() is threading.main_thread():
             self._handlers = {number: signal.signal(number, self._note) for number in (signal.SIGINT, signal.SIGTERM)}
 

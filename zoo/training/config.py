@@ -45,7 +45,7 @@ class _Parser(LightningCLI):
     def add_default_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         parser.add_argument("--seed_everything", "--seed", type=int, default=0, help="The seed of all randomness.")
         parser.add_argument("--patience", type=int, default=3, help="Stop after this many validations with no gain.")
-        parser.add_argument("--checkpoint_minutes", type=float, default=10, help="Time between checkpoints.")
+        parser.add_argument("--checkpoint_minutes", type=float, default=10.0, help="Time between checkpoints.")
 
     def add_core_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         parser.add_class_arguments(self.settings_type, "model", instantiate=False)

@@ -79,6 +79,7 @@ def _train(config: RunConfig, folder: Path) -> Outcome:
         log.info(f"Resuming after step {saved['global_step']}")
         checkpoints.load_state_dict(saved["callbacks"][checkpoints.state_key])
     if checkpoints.state["finished"] and saved:
+        data.load_state_dict(saved[type(data).__qualname__])
         model.on_load_checkpoint(saved)
     else:
         del saved

@@ -63,7 +63,7 @@ class Inputs(NamedTuple):
     turns: list[int]
     words: np.ndarray
     jobs: list[EncoderJob]
-    """Their words, in order: the passage's (once per turn when read jointly), the questions', then a first token per turn."""
+    """Words in order: the passage's, then the questions'. If joint: a passage per turn, and each first token last."""
     vectors: Tensor | Bags
     """GloVe vectors or piece ids, for the passage's words and then the questions'."""
     tags: Tensor

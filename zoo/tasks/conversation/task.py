@@ -30,7 +30,7 @@ class _Prediction(Row):
 class Conversations(Task[Conversation, TurnAnswer]):
     benchmark = Benchmark(
         "coqa",
-        "CoQA (Reddy et al. 2019); passages under their domains' licences (CC BY-SA 4.0, Apache, MCTest's and RACE's own)",
+        "CoQA (Reddy et al. 2019); its passages are under CC BY-SA 4.0, Apache, and MCTest's and RACE's licences",
         {split: [Download(f"{_HOST}coqa-{split}-v1.0.json", sha)] for split, sha in _SUMS.items()},
     )
     record_type = Conversation

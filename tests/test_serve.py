@@ -1,0 +1,113 @@
+import base64
+import http.client
+import json
+import os
+import shutil
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+import zoo
+from tests.support import COMMAND, READERS
+from zoo.inference.server import MAX_REQUEST_BYTES
+
+STORY = "🌉 Velm is a town. <img src=x onerror=alert(1)> You may fish if you have a permit."
+BROWSER = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+
+
+@pytest.fixture(scope="module")
+def servers(trained):
+    processes = {
+        name: subprocess.Popen(
+            [*COMMAND, "serve", "--model", trained(name), "--port", "0"], stdout=subprocess.PIPE, text=True
+        )
+        for name in READERS
+    }
+    try:
+        yield {name: process.stdout.readline().strip() for name, process in processes.items()}
+    finally:
+        for process in processes.values():
+            process.kill()
+            process.communicate()
+
+
+def send(address, path, body=None, headers=None):
+    with closing(http.client.HTTPConnection(address.removeprefix("http://"), timeout=60)) as connection:
+        content = None if body is None else json.dumps(body)
+        connection.request(
+            "POST" if content else "GET", path, content, {"Content-Type": "application/json"} | (headers or {})
+        )
+        response = connection.getresponse()
+        text = response.read().decode()
+        return response.status, json.loads(text) if text.startswith(("{", "[")) else text
+
+
+@pytest.mark.parametrize("name", READERS)
+def test_eight_clients_at_once_get_what_one_gets(name, servers, trained):
+    def converse(number):
+        state, answers = None, []
+        for message in (f"May visitor {number} fish?", "yes"):
+            status, reply = send(
+                servers[name], "/api/chat", {"message": message, "documents": [f"{STORY} {number}"], "state": state}
+            )
+            assert status == 200
+            state = reply["state"]
+            answers.append(reply["answer"])
+        return answers
+
+    with ThreadPoolExecutor(8) as pool:
+        together = list(pool.map(converse, range(8)))
+    assert together == [converse(number) for number in range(8)]
+    reader = zoo.load(trained(name))
+    chat = reader.chat(f"{STORY} 0")
+    assert together[0] == [json.loads(chat.ask(text).model_dump_json()) for text in ("May visitor 0 fish?", "yes")]
+    answer = send(servers[name], "/api/ask", {"question": "Where?", "documents": [STORY]})[1]
+    assert answer == json.loads(reader.ask("Where?", STORY).model_dump_json())
+
+
+def test_the_server_guards_itself(servers, tmp_path):
+    address, secret = servers["eft"], tmp_path / "secret.txt"
+    secret.write_text("hidden words")
+    assert address.startswith("http://127.0.0.1:")
+    _, answer = send(address, "/api/ask", {"question": "What?", "documents": [str(secret)]})
+    assert answer["evidence"][0]["text"] == str(secret)
+    _, (document,) = send(address, "/api/extract", {"name": str(secret), "content": base64.b64encode(b"mine").decode()})
+    assert document["text"] == "mine" and secret.read_text() == "hidden words"
+    assert send(address, "/../server.py")[0] == 404
+    assert send(address, "/", headers={"Host": "elsewhere.invalid"})[0] == 400
+    assert send(address, "/api/ask", {}, {"Content-Length": str(MAX_REQUEST_BYTES + 1)})[0] == 413
+    assert send(address, "/api/ask", {"question": "x" * 3000})[0] == 422
+    assert send(servers["sae"], "/api/ask", {"question": "Where?"})[0] == 400
+    assert set(send(address, "/openapi.json")[1]["paths"]) == {"/api/ask", "/api/chat", "/api/extract"}
+
+
+@pytest.mark.skipif(not BROWSER and not os.environ.get("CI"), reason="needs Chromium on the PATH")
+def test_the_page_marks_evidence_and_shows_text_as_text(servers):
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=BROWSER, args=["--disable-quic", "--disable-gpu"]).new_page()
+        requested = []
+        page.on("request", lambda request: requested.append(request.url))
+        page.goto(servers["eft"])
+        page.fill("#pasted", STORY)
+        page.fill("#message", "<b>May I fish?</b>")
+        page.click("#send")
+        expect(page.locator("mark")).to_have_text(STORY, timeout=30_000)
+        expect(page.locator(".turn")).to_contain_text("<b>May I fish?</b>")
+        assert page.locator("main img, main b").count() == 0
+
+        page.goto(servers["sae"])
+        Path("notes.md").write_text(STORY, encoding="utf-8")
+        with page.expect_response("**/api/extract"):
+            page.set_input_files("#files", "notes.md")
+        page.fill("#message", "What is Velm?")
+        page.click("#send")
+        expect(page.locator("#sources h3")).to_have_text("notes.md", timeout=30_000)
+        for quote, mark in zip(
+            page.locator("blockquote").all_inner_texts(), page.locator("mark").all_inner_texts(), strict=True
+        ):
+            assert quote.startswith(mark)
+        assert all(url.startswith("http://127.0.0.1:") for url in requested)
