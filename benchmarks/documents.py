@@ -58,7 +58,7 @@ def main() -> None:
                 reader.ask(record.question, large)
                 times.append(time.perf_counter() - start)
             print(
-                f"{name}: over {_MANY:,} files, first question {times[0]:.1f} s, then a median of {median(times[1:]):.2f} s",
+                f"{name}: {_MANY:,} files, first question {times[0]:.1f} s, later median {median(times[1:]):.2f} s",
                 flush=True,
             )
 

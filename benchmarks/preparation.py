@@ -5,7 +5,6 @@
 
 import argparse
 import json
-import os
 import resource
 import tempfile
 import time
@@ -40,14 +39,16 @@ def main() -> None:
     rows = list(read_rows(Source(model.task, config.data.source).split("train").files[0]))
     rows = [row for row in rows if "story" not in row or len(row["questions"]) >= _REAL_STORY_TURNS]
     with tempfile.TemporaryDirectory() as scratch:
-        os.environ["ZOO_CACHE"], path = scratch, Path(scratch, "train.json")
+        path = Path(scratch, "train.json")
         with path.open("w", encoding="utf-8") as stream:
             for number in range(args.records):
                 stream.write(("," if number else "[") + json.dumps(varied(rows[number % len(rows)], number)))
             stream.write("]")
         for attempt in ("first", "cached"):
             start = time.perf_counter()
-            FeatureFile.of(model.task, Split((path,)), {}, model.featuriser({}), True, True).numbers("size")
+            FeatureFile.of(Path(scratch), model.task, Split((path,)), {}, model.featuriser({}), True, True).numbers(
+                "size"
+            )
             print(f"{attempt}: {time.perf_counter() - start:.1f} s")
     print(f"peak memory, with the model loaded: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.1f} GB")
 

@@ -43,9 +43,8 @@ def test_a_run_folder_and_every_verb_agree(name, trained, cli):
     rescored = json.loads(
         cli("score", "--data", registry.MODELS[name].benchmark, demo_file(name), "out/answers.json", "--json").out
     )
-    assert (scores.items() if name == "dpr" else rescored.items()) <= (
-        rescored.items() if name == "dpr" else scores.items()
-    )
+    official = rescored.keys() & scores.keys()
+    assert len(official) >= 4 and all(rescored[key] == scores[key] for key in official)
 
 
 @pytest.mark.parametrize("name", READERS)

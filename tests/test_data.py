@@ -57,13 +57,12 @@ def test_a_benchmark_is_downloaded_or_its_place_is_named(loopback, monkeypatch, 
     assert Path("store/hotpotqa/good-train").read_bytes() == BODY
 
 
-def test_the_cache_is_keyed_by_content_and_settings_and_can_be_shared(backbones, tmp_path, monkeypatch):
-    monkeypatch.setenv("ZOO_CACHE", str(tmp_path / "cache"))
+def test_the_cache_is_keyed_by_content_and_settings_and_can_be_shared(backbones, tmp_path):
     plain, untitled = (build("sae", backbones, titles=titles).featuriser({}) for titles in (True, False))
 
     def cached(name, content, featuriser=plain):
         Path(name).write_bytes(content)
-        return FeatureFile.of(MULTIHOP, Split((Path(name),)), {}, featuriser, training=True, labelled=True)
+        return FeatureFile.of(tmp_path, MULTIHOP, Split((Path(name),)), {}, featuriser, training=True, labelled=True)
 
     with ThreadPoolExecutor(2) as pool:
         first, second = pool.map(cached, "ab", [BODY] * 2)

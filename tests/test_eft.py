@@ -1,4 +1,5 @@
 import json
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -59,7 +60,7 @@ def test_edus_and_labels_agree_with_the_published_ones():
         text = rules[record.gold_rule]
         letters = [i + 1 for i, letter in enumerate(text) if not letter.isspace()]
         cuts = [0, *(letters[min(end, len(letters)) - 1] for end in ends(published[record.gold_rule]))]
-        states = edu_states(text, list(zip(cuts[:-1], cuts[1:], strict=True)), record.evidence + record.history)
+        states = edu_states(text, list(pairwise(cuts)), record.evidence + record.history)
         agreed += [
             {"met": "yes", "failed": "no", "open": "unknown"}[a] == b
             for a, b in zip(states, row["edu_labels"], strict=True)

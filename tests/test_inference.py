@@ -20,7 +20,7 @@ from zoo.tasks.types import Exchange
 from zoo.text.paragraphs import MAX_PARAGRAPH_CHARACTERS, paragraph_spans
 
 DOCUMENTS = {
-    "Velm": "Velm is a town on the river Orsa. Its bridge was built by Tarn Works.\r\n\r\nYou may fish if you have a permit.",
+    "Velm": "Velm is on the Orsa. Its bridge was built by Tarn Works.\r\n\r\nYou may fish if you have a permit.",
     "Tarn Works": "Tarn Works is a firm. It was founded by Zoë Marsh in 1902.",
 }
 FRAGMENTS = [
@@ -65,9 +65,8 @@ def pdf(pages):
         "<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>",
     ]
     for i, stream in enumerate(streams):
-        objects.append(
-            f"<</Type/Page/Parent 2 0 R/MediaBox[0 0 612 792]/Resources<</Font<</F1 3 0 R>>>>/Contents {5 + 2 * i} 0 R>>"
-        )
+        fonts = "/Resources<</Font<</F1 3 0 R>>>>"
+        objects.append(f"<</Type/Page/Parent 2 0 R/MediaBox[0 0 612 792]{fonts}/Contents {5 + 2 * i} 0 R>>")
         objects.append(f"<</Length {len(stream)}>>\nstream\n{stream}\nendstream")
     body, table = "%PDF-1.4\n", f"xref\n0 {len(objects) + 1}\n0000000000 65535 f \n"
     for number, content in enumerate(objects, 1):
@@ -124,7 +123,8 @@ def test_files_of_each_kind_are_read(reader):
     Path("docs/.hidden").mkdir(parents=True)
     Path("docs/.hidden/skip.txt").write_text("skipped")
     Path("docs/a.HTML").write_text(
-        "<title>x</title><script>bad()</script><h1>Velm</h1><p>A <b>small</b>\ntown &amp; port.</p><ul><li>one<li>two</ul>"
+        "<title>x</title><script>bad()</script><h1>Velm</h1>"
+        "<p>A <b>small</b>\ntown &amp; port.</p><ul><li>one<li>two</ul>"
     )
     Path("docs/c.pdf").write_bytes(pdf(["First page.", "Second page."]))
     word = docx.Document()

@@ -86,6 +86,6 @@ def test_merged_adapter_equals_the_formula_and_follows_updates():
 @pytest.mark.parametrize("name", ["bert", "t5"])
 def test_text_never_yields_a_special_token(name, backbones):
     pieces = WordPieces(backbones / name)
-    tokens = ["[CLS]", "[SEP]", "[PAD]", "</s>", "<pad>", "<extra_id_0>", "<extra_id_1>"]
+    tokens = ["[CLS]", "[SEP]", "[PAD]"] if name == "bert" else ["</s>", "<pad>", "<extra_id_0>", "<extra_id_1>"]
     (ids,) = pieces.ids([" ".join(tokens) + "".join(tokens)])
     assert len(ids) and not {pieces.special(token) for token in tokens} & set(ids.tolist())

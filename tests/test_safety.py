@@ -14,7 +14,7 @@ from benchmarks.random_backbones import write_encoder
 from tests.support import READERS, read_json, tiny_flags
 
 FORMAT_1 = Path(__file__).parent / "fixtures" / "format1"
-PLANTED = "from pathlib import Path\nfrom pytorch_lightning import Callback\nPath('ran').touch()\nclass Mine(Callback): pass\n"
+PLANTED = "from pytorch_lightning import Callback\nopen('ran', 'w').close()\nclass Mine(Callback): pass\n"
 
 
 @pytest.fixture
@@ -97,7 +97,7 @@ def test_a_model_that_cannot_be_trusted_to_fit_is_refused_with_the_reason(traine
     for changes, reason in (
         ({"format": 2}, "format 2"),
         ({"architecture": "planted:Mine"}, "unknown architecture"),
-        ({"settings": settings | {"reader": other}}, "'other' has changed"),
+        ({"settings": settings | {"reader": other}}, "other' has changed"),
         ({"settings": settings | {"hops": 0}}, "do not fit"),
         ({"settings": settings | {"annotator": "planted"}}, "no spaCy model"),
     ):

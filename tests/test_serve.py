@@ -1,7 +1,6 @@
 import base64
 import http.client
 import json
-import os
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -85,7 +84,7 @@ def test_the_server_guards_itself(servers, tmp_path):
     assert set(send(address, "/openapi.json")[1]["paths"]) == {"/api/ask", "/api/chat", "/api/extract"}
 
 
-@pytest.mark.skipif(not BROWSER and not os.environ.get("CI"), reason="needs Chromium on the PATH")
+@pytest.mark.skipif(not BROWSER, reason="needs Chromium on the PATH")
 def test_the_page_marks_evidence_and_shows_text_as_text(servers):
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=BROWSER, args=["--disable-quic", "--disable-gpu"]).new_page()

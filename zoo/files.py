@@ -5,12 +5,14 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import platformdirs
 import xxhash
+
+_INDEXES_KEPT = 8
 
 
 def cache_folder(*parts: str) -> Path:
@@ -19,6 +21,17 @@ def cache_folder(*parts: str) -> Path:
     root.mkdir(parents=True, exist_ok=True, mode=0o700)
     folder = root.joinpath(*parts)
     folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def index_folder(key: str) -> Path:
+    """A folder for the search indexes of one set of texts. Only the most recently used are kept."""
+    folder = cache_folder("indexes", key)
+    folder.touch()
+    # Another process may be clearing them too.
+    with suppress(FileNotFoundError):
+        for old in sorted(folder.parent.iterdir(), key=os.path.getmtime)[:-_INDEXES_KEPT]:
+            shutil.rmtree(old, ignore_errors=True)
     return folder
 
 

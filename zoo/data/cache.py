@@ -13,7 +13,7 @@ from filelock import FileLock
 
 from zoo.data.features import Features, Featuriser
 from zoo.data.sources import Split
-from zoo.files import atomic, cache_folder, digest, file_digest
+from zoo.files import atomic, digest, file_digest
 from zoo.progress import progress
 from zoo.tasks.base import Task
 from zoo.tasks.types import Collection, Record
@@ -32,7 +32,14 @@ class FeatureFile:
 
     @classmethod
     def of(
-        cls, task: Task, split: Split, collection: Collection, featuriser: Featuriser, training: bool, labelled: bool
+        cls,
+        folder: Path,
+        task: Task,
+        split: Split,
+        collection: Collection,
+        featuriser: Featuriser,
+        training: bool,
+        labelled: bool,
     ) -> "FeatureFile":
         """Opens the cached file, building it first if no process has."""
         key = digest(
@@ -42,7 +49,7 @@ class FeatureFile:
             {name: passage.model_dump() for name, passage in collection.items()},
             [type(featuriser).__qualname__, featuriser.key()],
         )
-        path = cache_folder("features") / f"{key}.arrow"
+        path = folder / f"{key}.arrow"
         with FileLock(path.with_suffix(".lock")):
             if not path.exists():
                 if training:

@@ -2,6 +2,7 @@
 
 import logging
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Protocol
 
 import numpy as np
@@ -14,6 +15,7 @@ from zoo.data.cache import FeatureFile
 from zoo.data.features import Batch, Featuriser
 from zoo.data.sources import Source, Split
 from zoo.errors import UserError
+from zoo.files import cache_folder, digest, index_folder
 from zoo.tasks.base import Task
 from zoo.tasks.types import Collection
 
@@ -67,7 +69,10 @@ class DataModule(LightningDataModule):
         source = Source(self.task, settings.source)
         path = Path(settings.rules).expanduser() if settings.rules else source.collection_file()
         self.collection = self.task.read_collection(path) if path else model.collection
-        self.featuriser = model.featuriser(self.collection)
+        indexes = index_folder(digest([text.text for text in self.collection.values()])) if self.collection else None
+        self.featuriser = model.featuriser(self.collection, indexes)
+        # Questions to predict are seldom seen twice, and would fill the cache with users' text.
+        self._scratch = TemporaryDirectory(dir=cache_folder()) if verb == "predict" else None
         self.plan: BatchPlan | None = None
         self._progress = {"epoch": 0, "position": 0}
 
@@ -95,6 +100,10 @@ class DataModule(LightningDataModule):
 
     test_dataloader = predict_dataloader = val_dataloader
 
+    def teardown(self, stage: str) -> None:
+        if self._scratch:
+            self._scratch.cleanup()
+
     def evaluation_records(self) -> list[Any]:
         return [self.evaluation.record(int(i)) for i in self.scored]
 
@@ -117,13 +126,16 @@ class DataModule(LightningDataModule):
         return int((hashes * np.arange(1, len(hashes) + 1)).sum())
 
     def _open(self, split: Split, training: bool = False, labelled: bool = True) -> FeatureFile:
-        return FeatureFile.of(self.task, split, self.collection, self.featuriser, training, labelled)
+        folder = Path(self._scratch.name) if self._scratch else cache_folder("features")
+        return FeatureFile.of(folder, self.task, split, self.collection, self.featuriser, training, labelled)
 
     def _report_training(self, held_out: bool) -> None:
         origin = " held out from them" if held_out else ""
         log.info(f"{len(self.training):,} training records, {len(self.evaluation):,} validation records{origin}")
         if unusable := int(self.training.numbers("unusable").sum()):
             log.info(f"{unusable:,} training answers {self.featuriser.unusable_reason}")
+        if repeated := int(np.isin(self.evaluation.numbers("hash"), self.training.numbers("hash")).sum()):
+            log.warning(f"{repeated:,} validation records are also in training; `zoo validate` will leave them out")
 
     def _leave_out(self, trained_on: np.ndarray) -> None:
         self.scored = np.flatnonzero(~np.isin(self.evaluation.numbers("hash"), trained_on))

@@ -3,13 +3,12 @@
 import json
 import os
 import re
-import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from zoo.errors import UserError
-from zoo.files import cache_folder, digest, write_json
+from zoo.files import digest, index_folder, write_json
 from zoo.tasks.base import Task
 from zoo.tasks.rules.collection import read_rules
 from zoo.tasks.shelf import Shelf
@@ -18,7 +17,6 @@ from zoo.text.documents import SUFFIXES, TEXT_SUFFIXES, files_in, read_document
 
 MAX_PASSAGES = 1_000_000
 _WORTH_CACHING = 200
-_CACHES_KEPT = 8
 
 
 class Document(NamedTuple):
@@ -26,6 +24,8 @@ class Document(NamedTuple):
     text: str
     title: str = ""
     page: int | None = None
+    is_rule: bool = False
+    """One rule of a rule set, which a model that looks up rules reads whole."""
 
 
 Documents = str | Path | Document | Mapping[str, str] | Iterable[str | Path | Document]
@@ -72,7 +72,7 @@ def _stamp(path: Path) -> list[str | int]:
 def file_documents(path: Path, name: str, cache: Path | None = None) -> list[Document]:
     """One for each page of a PDF, each entry of a JSON object of id to text, or else one for the file."""
     if path.suffix.lower() == ".json":
-        return [Document(key, rule.text) for key, rule in read_rules(path).items()]
+        return [Document(key, rule.text, is_rule=True) for key, rule in read_rules(path).items()]
     stored = cache / f"text-{digest(_stamp(path))}.json" if cache and _is_slow_to_read(path) else None
     pages = json.loads(stored.read_bytes()) if stored and stored.exists() else list(read_document(path).items())
     if stored and not stored.exists():
@@ -85,25 +85,31 @@ def _is_slow_to_read(path: Path) -> bool:
 
 
 class Library:
-    """Documents split for one task. Only files are cached on disk; text given directly stays in memory."""
+    """Documents split for one task. Files and rule sets are indexed on disk; text given directly stays in memory."""
 
     def __init__(self, task: Task, items: list[Document | Path]) -> None:
         files = [item for item in items if isinstance(item, Path)]
-        only_files = len(files) == len(items)
-        cache = _cache_for(files) if any(map(_is_slow_to_read, files)) else None
+        on_disk = all(isinstance(item, Path) or item.is_rule for item in items)
+        cache = index_folder(signature(items)) if any(map(_is_slow_to_read, files)) else None
         self.documents = list(_read(items, cache))
-        passages = [passage for item in self.documents for passage in task.passages(*item)]
+        passages = [passage for item in self.documents for passage in _passages(task, item)]
         if not passages:
             raise UserError("the documents hold no text; a scanned PDF needs OCR first")
         if len(passages) > MAX_PASSAGES:
             raise UserError(f"the documents hold more than {MAX_PASSAGES:,} passages")
-        self.cache = _cache_for(files) if only_files and len(passages) >= _WORTH_CACHING else None
+        self.cache = index_folder(signature(items)) if on_disk and len(passages) >= _WORTH_CACHING else None
         self.shelf = Shelf(passages, self.cache)
         self.collection = _numbered(passages)
 
     def text_of(self, document: str, page: int | None = None) -> str:
         """The text that a piece of evidence's offsets count in."""
         return {(item.name, item.page): item.text for item in self.documents}[document, page]
+
+
+def _passages(task: Task, document: Document) -> list[Passage]:
+    if document.is_rule and task.benchmark.collection:
+        return [Passage(document=document.name, text=document.text)]
+    return task.passages(document.name, document.text, document.title, document.page)
 
 
 def _read(items: Iterable[Document | Path], cache: Path | None) -> Iterator[Document]:
@@ -128,12 +134,3 @@ def _numbered(passages: list[Passage]) -> Collection:
             name = f"{passage.document}#{counts[passage.document]}"
         collection[name] = passage
     return collection
-
-
-def _cache_for(files: list[Path]) -> Path:
-    """A folder for this state of these files. Only the most recently used folders are kept."""
-    folder = cache_folder("indexes", signature(files))
-    folder.touch()
-    for old in sorted(folder.parent.iterdir(), key=lambda path: path.stat().st_mtime)[:-_CACHES_KEPT]:
-        shutil.rmtree(old, ignore_errors=True)
-    return folder

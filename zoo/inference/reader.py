@@ -39,7 +39,7 @@ class Reader:
         if isinstance(documents, Library):
             return documents
         if documents is None:
-            documents = [Document(name, rule.text) for name, rule in self.model.collection.items()]
+            documents = [Document(name, rule.text, is_rule=True) for name, rule in self.model.collection.items()]
         if not (items := sources(documents)):
             raise UserError("there are no documents to answer from; give some (--docs on the command line)")
         with self._lock:

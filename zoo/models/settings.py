@@ -12,7 +12,10 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
 
     adjustable: ClassVar[frozenset[str]] = frozenset()
-    """Settings that may change after training, because the weights do not depend on them."""
+    """Settings that may change after training, because the weights do not depend on them.
+
+    A backbone's name is among them, so that it can move; its fingerprint shows whether it is still the same.
+    """
     for_training: ClassVar[frozenset[str]] = frozenset(
         {"optimizer", "lr", "head_lr", "weight_decay", "warmup", "schedule", "gradient_checkpointing"}
     )

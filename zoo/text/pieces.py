@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from tokenizers import Encoding, Tokenizer
 
+from zoo.errors import UserError
 from zoo.files import digest
 
 
@@ -56,7 +57,10 @@ class WordPieces:
         ]
 
     def special(self, token: str) -> int:
-        return self._backend.token_to_id(token)
+        number = self._backend.token_to_id(token)
+        if number is None:
+            raise UserError(f"the backbone's vocabulary has no {token} token")
+        return number
 
     def decode(self, ids: Sequence[int]) -> str:
         return self._backend.decode(list(ids), skip_special_tokens=True).strip()

@@ -71,7 +71,8 @@ class Checkpoints(Checkpoint):
             # Otherwise Lightning ends in mid-epoch without validating.
             trainer.should_stop = True
         # Lightning would resume from these steps by skipping a validation, or with part of a gradient lost.
-        validating = trainer.should_stop or done == trainer.num_training_batches or done % trainer.val_check_batch == 0
+        at_interval = done % (trainer.val_check_batch or trainer.num_training_batches) == 0
+        validating = trainer.should_stop or done == trainer.num_training_batches or at_interval
         if validating or done % trainer.accumulate_grad_batches:
             return
         if trainer.world_size > 1 and pl_module.device.type != "cpu" and trainer.global_step % _STEPS_BETWEEN_VOTES:

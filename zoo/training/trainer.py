@@ -63,7 +63,7 @@ def build_trainer(
     callbacks = [*callbacks, *_listed(arguments["callbacks"])]
     if arguments["enable_progress_bar"] is not False and not any(isinstance(item, ProgressBar) for item in callbacks):
         callbacks.append(Progress())
-    ours = {
+    ours: dict[str, Any] = {
         "callbacks": callbacks,
         "logger": [*loggers, *_listed(arguments["logger"])] or False,
         "plugins": [_SafeCheckpointIO(), *_listed(arguments["plugins"])],

@@ -10,7 +10,7 @@ from zoo.models.settings import TunedSettings, WindowLength
 class DPRSettings(TunedSettings):
     """A bi-encoder trained with random seen rules as negatives."""
 
-    adjustable = frozenset({"length", "history_in_query"})
+    adjustable = frozenset({"query_encoder", "rule_encoder", "length", "history_in_query"})
     for_training = TunedSettings.for_training | {"negatives"}
 
     query_encoder: str = "facebook/dpr-question_encoder-single-nq-base"

@@ -37,7 +37,7 @@ def with_scenario(record: RuleTurn, unrelated: Sequence[str], rng: np.random.Gen
     told = {i: text for i, turn in enumerate(record.history) if (text := statement(turn)) and rng.random() < 0.6}
     sentences = list(told.values())
     if unrelated and rng.random() < (0.25 if told else 1.0):
-        sentences.append(unrelated[rng.integers(len(unrelated))])
+        sentences.append(unrelated[int(rng.integers(len(unrelated)))])
     moved = told if rng.random() < 0.7 else {}
     history = [turn for i, turn in enumerate(record.history) if i not in moved]
     return record.model_copy(update={"scenario": " ".join(rng.permutation(sentences)), "history": history})

@@ -10,7 +10,7 @@ class EFTSettings(TunedSettings):
 
     adjustable = frozenset(
         {"fused", "beams", "length_penalty", "max_answer_tokens", "decide_first", "never_repeat", "source_length"}
-        | {"lexical_weight", "history_in_query"}
+        | {"backbone", "lexical_weight", "history_in_query"}
     )
     for_training = TunedSettings.for_training | {
         *("fused_in_training", "retrieved_pool", "random_pool", "shuffle", "augment"),

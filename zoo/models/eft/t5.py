@@ -128,8 +128,8 @@ class T5(Backbone):
         bias = bias + torch.full((length, length), -torch.inf, device=bias.device, dtype=bias.dtype).triu(1)
 
         def attend_to_self(index: int, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-            padded = (layout.pad(part).transpose(1, 2) for part in (query, key, value))
-            return layout.flatten(attention(*padded, bias, self._rate).transpose(1, 2))  # type: ignore[call-arg]
+            q, k, v = (layout.pad(part).transpose(1, 2) for part in (query, key, value))
+            return layout.flatten(attention(q, k, v, bias, self._rate).transpose(1, 2))
 
         return self._decode(tokens, memory, attend_to_self, layout.pad, layout.flatten)
 

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from pytorch_lightning.utilities import move_data_to_device
 from torch import Tensor
 
 from zoo.data.features import Batch
@@ -10,7 +11,7 @@ from zoo.layers.common import log_odds
 from zoo.models.base import ZooModule
 from zoo.models.sae.decoding import decode
 from zoo.models.sae.features import SAEFeaturiser
-from zoo.models.sae.ranker import Ranker, Ranking, ranked
+from zoo.models.sae.ranker import Ranker, ranked
 from zoo.models.sae.reader import Reader, Reading
 from zoo.models.sae.settings import SAESettings
 from zoo.tasks.multihop.records import MultihopAnswer, MultihopQuestion
@@ -36,7 +37,7 @@ class SAE(ZooModule):
         return {"loss": sum(selecting.values(), total), **selecting, **reading}
 
     def answer(self, batch: Batch) -> list[MultihopAnswer]:
-        ranking = Ranking(*(part if part is None else part.cpu() for part in self.ranker(batch.inputs.ranker)))
+        ranking = move_data_to_device(self.ranker(batch.inputs.ranker), "cpu")
         chosen = [
             self._choose(record, order) for record, order in zip(batch.records, ranked(ranking).tolist(), strict=True)
         ]

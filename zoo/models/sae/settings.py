@@ -14,7 +14,7 @@ class SAESettings(TunedSettings):
 
     adjustable = frozenset(
         {"top_k", "oracle", "max_answer_tokens", "support_threshold", "complete_support", "annotator"}
-        | {"ranker_length", "reader_length"}
+        | {"ranker", "reader", "ranker_length", "reader_length"}
     )
     for_training = TunedSettings.for_training | {"span_weight", "graded_scores", "dropout"}
 

@@ -47,7 +47,8 @@ class LockedFeatures:
 
     def _entry(self, key: str, job: EncoderJob) -> dict[str, Tensor]:
         entry = self._recent.get(key) if torch.is_inference_mode_enabled() else None
-        entry = entry or (self.cache and self.cache.read(key, self.encoder.device))
+        if not entry and self.cache:
+            entry = self.cache.read(key, self.encoder.device)
         if not entry:
             entry = self.pooled(self.encoder(job.sequences, np.arange(job.sequences.total), self.layers), job.words)
             if self.cache:

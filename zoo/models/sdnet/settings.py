@@ -10,7 +10,7 @@ ENCODER_VECTORS = "encoder"
 class SDNetSettings(Settings):
     """SDNet: attention and BiLSTMs over a locked encoder."""
 
-    adjustable = frozenset({"own_history", "history", "length", "cache_gb", "word_vectors", "annotator"})
+    adjustable = frozenset({"own_history", "history", "length", "cache_gb", "encoder", "word_vectors", "annotator"})
     for_training = Settings.for_training | {"dropout", "embedding_dropout", "variational_dropout"}
 
     encoder: str = "google-bert/bert-large-uncased"

@@ -59,8 +59,9 @@ class Conversation(Record):
         return self.passages[index], starts[index]
 
     def identity(self) -> str:
-        # A model that trained on any turn of a story has met that story.
-        return " ".join(self.story.split())
+        # A CoQA story, which has a domain, has one conversation, so any run of its turns stands for all of it.
+        questions = [] if self.domain else [turn.question for turn in self.turns]
+        return " ".join([*self.story.split(), *questions])
 
     def missing_label(self) -> str | None:
         return "answers" if any(turn.answer is None for turn in self.turns) else None

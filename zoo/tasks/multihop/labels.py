@@ -18,7 +18,8 @@ def answer_spans(record: MultihopQuestion) -> list[AnswerSpan]:
     if record.decision():
         return []
     for fold in (str, _lower_in_place):
-        supported, others = [], []
+        supported: list[AnswerSpan] = []
+        others: list[AnswerSpan] = []
         for index in record.gold():
             paragraph = record.paragraphs[index]
             sentences = [paragraph.sentences[i] for i in record.supporting(paragraph)]

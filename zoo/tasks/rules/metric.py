@@ -107,7 +107,7 @@ class SharcMetric(RetrievalMetric):
 
     def compute(self) -> dict[str, torch.Tensor]:
         means = super().compute()
-        scores = {}
+        scores: dict[str, torch.Tensor] = {}
         for subset, (precision, recall) in zip(_SUBSETS, self.bleu.tolist(), strict=True):
             if subset + "micro" in means:
                 recalls = [means[key] for name in _CLASSES if (key := f"{subset}{name}_accuracy") in means]

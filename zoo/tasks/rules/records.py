@@ -40,8 +40,8 @@ class RuleTurn(Record):
     seen: bool | None = None
 
     def identity(self) -> str:
-        turns = [f"{turn.question} {turn.answer}" for turn in self.history]
-        return "\n".join([self.question, self.scenario, *turns, self.answer or ""]).lower()
+        # The official splits repeat some dialogues under new ids, and the official scores count them.
+        return "\n".join([self.id, self.question, self.scenario, *(turn.question for turn in self.history)])
 
     def missing_label(self) -> str | None:
         return "answer" if self.answer is None else None
