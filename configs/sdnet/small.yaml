@@ -21,7 +21,7 @@ data:
   batch_size: 1
   eval_batch_size: 1
 trainer:
-  max_epochs: 2
-  max_steps: 3600
+  max_epochs: 3
+  max_steps: 5400
   max_time: "00:01:50:00"
   gradient_clip_val: 10.0

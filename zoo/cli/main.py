@@ -13,7 +13,7 @@ from zoo import registry
 from zoo.errors import UserError
 
 _OVERRIDES = "Any --model.*, --data.* and --trainer.* setting may follow; --settings lists them."
-_TRAINED = "a shipped name, a run folder, an exported folder or a hub id"
+_TRAINED = "a run folder, an exported folder or a hub id"
 
 
 class _Parser(argparse.ArgumentParser):

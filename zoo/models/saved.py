@@ -20,7 +20,6 @@ from zoo.tasks.types import Collection
 
 FORMAT = 1
 MANIFEST, WEIGHTS, TRAINED_ON, COLLECTION = "model.json", "weights.safetensors", "trained_on.safetensors", "rules.json"
-PRETRAINED = Path(__file__).parents[1] / "pretrained"
 
 
 class Manifest(BaseModel):
@@ -68,9 +67,9 @@ def save_model(model: ZooModule, folder: Path) -> None:
 
 
 def locate(name: str | Path) -> Path:
-    """The folder of a shipped name, a run folder, an exported folder or a hub id."""
+    """The folder of a run folder, an exported folder or a hub id."""
     path = Path(name).expanduser()
-    for folder in (path, path / "model", PRETRAINED / str(name).lower()):
+    for folder in (path, path / "model"):
         if (folder / MANIFEST).is_file():
             return folder
     if str(name).lower() in registry.MODELS:
@@ -79,7 +78,7 @@ def locate(name: str | Path) -> Path:
         raise UserError(f"{name} has not finished training; continue it with `zoo fit --resume {name}`")
     # A mistyped local path is not sent to the hub.
     if path.exists() or str(name).count("/") != 1 or path.parent.exists() or path.parts[0] == "runs":
-        raise UserError(f"--model {name}: no trained model there; `zoo list` shows the names")
+        raise UserError(f"--model {name}: no trained model there; give a run folder, an exported folder or a hub id")
     return hub_folder(str(name), ["*.json", "*.safetensors"], [[MANIFEST], [WEIGHTS]])
 
 
