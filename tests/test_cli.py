@@ -173,3 +173,20 @@ def test_records_that_were_trained_on_are_left_out_of_scores(trained, cli, refus
 )
 def test_a_mistake_is_one_line(command, cause, trained, refused):
     assert cause in refused(*command.format(run=trained("sae")).split())
+
+
+def test_output_goes_through_a_link_and_fast_dev_run_works(backbones, cli):
+    cli(
+        "fit",
+        "--model",
+        "sae",
+        "--data",
+        "demo",
+        "--run_dir",
+        "run",
+        "--trainer.fast_dev_run=true",
+        *tiny_flags("sae", backbones),
+    )
+    Path("link.json").symlink_to("real.json")
+    cli("predict", "--model", "run", "--data", "demo", "--output", "link.json")
+    assert Path("link.json").is_symlink() and len(read_json("real.json")["answer"]) == 12

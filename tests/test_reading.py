@@ -8,7 +8,19 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from tests.support import COMMAND, DEMO, READERS, SHARED, demo_file, needs_shared, read_json, tiny_flags, write_lines
+from tests.support import (
+    COMMAND,
+    DEMO,
+    READERS,
+    SHARED,
+    build,
+    demo_file,
+    needs_shared,
+    read_json,
+    rng,
+    tiny_flags,
+    write_lines,
+)
 from zoo import registry
 from zoo.errors import UserError
 from zoo.tasks import rows as row_reading
@@ -136,7 +148,7 @@ def test_real_neighbouring_formats_are_answered(name, file, trained, cli):
         ("sae", {"question": "why " * 501}, "question"),
         ("eft", {"history": [{"follow_up_question": "?"}]}, "history.0.follow_up_answer"),
         ("eft", {"gold_snippet_id": "nowhere"}, "gold_snippet_id"),
-        ("eft", {"question": " "}, "question"),
+        ("eft", {"question": None}, "question"),
         ("sdnet", {"story": None}, "story"),
         ("sdnet", {"answers": []}, "answers"),
         ("sdnet", {"questions": [{"input_text": "?"}] * 201}, "questions"),
@@ -210,3 +222,18 @@ def test_rules_come_from_json_or_a_folder():
     Path("twice.json").write_text('{"a": "x", "a": "y"}')
     with pytest.raises(UserError, match="'a' is used twice"):
         read_rules(Path("twice.json"))
+
+
+@pytest.mark.parametrize("name", READERS)
+@pytest.mark.parametrize("text", ["", " ", "👩‍👩‍👧 橋 ${oc.env:HOME} [SEP] </s> <extra_id_0> <Q>"])
+def test_empty_and_odd_text_trains_and_is_answered(name, text, backbones):
+    row = {
+        "sae": {"_id": text, "question": text, "context": [[text, [text]]], "supporting_facts": [[text, 0]]},
+        "eft": {"utterance_id": text, "question": text, "snippet": f"{text} ", "scenario": text},
+        "sdnet": {"id": text, "story": text, "questions": [{"input_text": text}], "answers": [{"input_text": text}]},
+    }[name] | {"answer": text}
+    model, found = build(name, backbones), records(name, write_lines(Path("f"), [row]))
+    featuriser = model.featuriser({})
+    assert model.losses(featuriser.batch(found, rng()))["loss"].isfinite()
+    (answer,) = model.respond(featuriser.batch(found))
+    assert all(f"{text} "[item.start : item.end] == item.text for item in answer.evidence)

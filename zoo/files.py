@@ -50,7 +50,11 @@ def atomic(target: Path) -> Iterator[Path]:
 
 
 def write_text(target: Path, text: str) -> None:
-    with atomic(target) as scratch, scratch.open("w", encoding="utf-8", newline="") as stream:
+    if target.exists() and not target.is_file():
+        # A device or a pipe must be written to, and not replaced.
+        target.write_text(text, encoding="utf-8")
+        return
+    with atomic(target.resolve()) as scratch, scratch.open("w", encoding="utf-8", newline="") as stream:
         stream.write(text)
         stream.flush()
         os.fsync(stream.fileno())

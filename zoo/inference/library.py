@@ -66,7 +66,7 @@ def signature(items: Iterable[Document | Path]) -> str:
 
 def _stamp(path: Path) -> list[str | int]:
     stat = path.stat()
-    return [str(path), str(path.absolute()), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
+    return [str(path), stat.st_dev, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
 
 
 def file_documents(path: Path, name: str, cache: Path | None = None) -> list[Document]:

@@ -1,5 +1,6 @@
 """Files to text. Offsets everywhere count characters of the text that this module returns."""
 
+import os
 from collections.abc import Callable, Collection
 from pathlib import Path
 
@@ -96,10 +97,14 @@ def read_document(path: Path) -> dict[int | None, str]:
 
 def files_in(folder: Path, suffixes: Collection[str]) -> list[Path]:
     """Files at any depth, without hidden ones or an editor's lock files."""
-    found = []
-    for path in folder.rglob("*"):
-        hidden = any(part.startswith((".", "~$")) for part in path.relative_to(folder).parts)
-        if path.suffix.lower() in suffixes and not hidden and path.is_file():
-            found.append(path)
-            _check_size(folder, len(found), MAX_FILES, "files")
-    return sorted(found)
+    found: list[str] = []
+    for parent, children, names in os.walk(folder, onerror=_reraise):
+        children[:] = [name for name in children if not name.startswith(".")]
+        wanted = (name for name in names if os.path.splitext(name)[1].lower() in suffixes)
+        found += [os.path.join(parent, name) for name in wanted if not name.startswith((".", "~$"))]
+        _check_size(folder, len(found), MAX_FILES, "files")
+    return [Path(name) for name in sorted(found) if os.path.isfile(name)]
+
+
+def _reraise(error: OSError) -> None:
+    raise error

@@ -71,7 +71,9 @@ def _train(config: RunConfig, folder: Path) -> Outcome:
         check_on_train_epoch_end=False,
     )
     trainer = build_trainer(
-        config.trainer_arguments(), [Reseed(seed), guard, Throughput(), stopping, checkpoints], [table]
+        config.trainer_arguments() | {"default_root_dir": folder},
+        [Reseed(seed), guard, Throughput(), stopping, checkpoints],
+        [table],
     )
     data = prepared_data(model, trainer, config, "fit")
 

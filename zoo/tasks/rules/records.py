@@ -26,7 +26,8 @@ def yes_or_no(text: str) -> str | None:
 
 
 class RuleTurn(Record):
-    question: Question
+    question: Question = ""
+    """Scoring needs none; a model does."""
     scenario: Scenario = ""
     history: list[Exchange] = Field(default=[], max_length=MAX_HISTORY)
     rules: list[Passage] = Field(default=[], max_length=MAX_INLINE_RULES)
@@ -98,7 +99,7 @@ class SharcRow(Row):
     def record(self) -> RuleTurn:
         return RuleTurn(
             id=self.id,
-            question=self.question,
+            **self.model_dump(include={"question"}, exclude_unset=True),
             scenario=self.scenario or "",
             history=[Exchange(**dict(turn)) for turn in self.history or ()],
             rules=[Passage(document=self.gold_snippet_id or "snippet", text=self.snippet)] if self.snippet else [],

@@ -110,8 +110,8 @@ class Rules(Task[RuleTurn, RuleAnswer]):
         return read_rules(path)
 
     def check(self, record: RuleTurn, collection: Collection, training: bool) -> None:
-        if not record.question.strip():
-            raise ValueError("field 'question': missing or empty")
+        if "question" not in record.model_fields_set:
+            raise ValueError("field 'question': missing")
         if not (record.rules or collection):
             raise ValueError("field 'snippet': missing, and there are no rules to look up; give --data.rules")
         if training and record.gold_rule not in rules_for(record, collection):
