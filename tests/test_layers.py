@@ -4,6 +4,7 @@ import torch
 import transformers
 from hypothesis import given
 from hypothesis import strategies as st
+from tokenizers.pre_tokenizers import ByteLevel
 
 from benchmarks.random_backbones import write_encoder
 from zoo.layers import packing
@@ -89,3 +90,20 @@ def test_text_never_yields_a_special_token(name, backbones):
     tokens = ["[CLS]", "[SEP]", "[PAD]"] if name == "bert" else ["</s>", "<pad>", "<extra_id_0>", "<extra_id_1>"]
     (ids,) = pieces.ids([" ".join(tokens) + "".join(tokens)])
     assert len(ids) and not {pieces.special(token) for token in tokens} & set(ids.tolist())
+
+
+@given(st.lists(st.sampled_from(["Zoë", "🌉", " ", "\n", "."]), max_size=12).map("".join))
+def test_crlf_and_no_break_spaces_give_the_same_pieces_at_the_right_offsets(byte_level, text):
+    saved = text.replace("\n", "\r\n").replace(" ", "\u00a0")
+    clean, messy = byte_level.with_offsets([text, saved])
+    assert clean.ids.tolist() == messy.ids.tolist() == byte_level.ids([saved])[0].tolist()
+    for a, b, c, d in zip(clean.starts, clean.ends, messy.starts, messy.ends, strict=True):
+        assert text[a:b] == saved[c:d].replace("\r\n", "\n").replace("\u00a0", " ")
+
+
+@pytest.fixture(scope="module")
+def byte_level(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("bytes")
+    tokens = ["<s>", "<pad>", "</s>", "<unk>", "<mask>", *sorted(ByteLevel.alphabet())]
+    transformers.RobertaTokenizer(vocab={token: i for i, token in enumerate(tokens)}, merges=[]).save_pretrained(folder)
+    return WordPieces(folder)

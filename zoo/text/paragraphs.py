@@ -5,8 +5,8 @@ from itertools import pairwise
 
 MAX_PARAGRAPH_CHARACTERS = 2_000
 
-HEADING = re.compile(r"#{1,6}[ \t]+(?=\S)")
-BULLET = re.compile(r"(?:[*•‣◦–-]|\(?\d{1,2}[.)]|\(?[a-z]\))[ \t]+(?=\S)")
+HEADING = re.compile(r"#{1,6}[^\S\r\n]+(?=\S)")
+BULLET = re.compile(r"(?:[*•‣◦–-]|\(?\d{1,2}[.)]|\(?[a-z]\))[^\S\r\n]+(?=\S)")
 _BLANK_LINE = re.compile(r"\n(?:[^\S\n]*\n)+|\r\r+")
 # Where to cut a paragraph that is too long, best first.
 _CUTS = [re.compile(pattern) for pattern in (r"[.!?]\s*\n", r"[.!?]\s|[。！？]", r"\n", r"\s")]

@@ -1,6 +1,7 @@
 """Text to word pieces, for any hub tokeniser."""
 
 import json
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -10,6 +11,13 @@ from tokenizers import Encoding, Tokenizer
 
 from zoo.errors import UserError
 from zoo.files import digest
+
+_ODD_SPACE = re.compile(r"[^\S \n]")
+
+
+def _plain_spaces(text: str) -> str:
+    """Byte-level tokenisers would read CRLF and no-break spaces as rare symbols. Only CRLF changes the length."""
+    return text if text.isprintable() else _ODD_SPACE.sub(" ", text.replace("\r\n", "\n"))
 
 
 class Pieces(NamedTuple):
@@ -48,13 +56,17 @@ class WordPieces:
         self.second_type: int = probe.type_ids[second[0]]
 
     def ids(self, texts: Sequence[str]) -> list[np.ndarray]:
-        return [self._ids(item) for item in self._backend.encode_batch_fast(list(texts), add_special_tokens=False)]
+        encoded = self._backend.encode_batch_fast(list(map(_plain_spaces, texts)), add_special_tokens=False)
+        return list(map(self._ids, encoded))
 
     def with_offsets(self, texts: Sequence[str]) -> list[Pieces]:
-        return [
-            Pieces(self._ids(item), *np.array(item.offsets, dtype=np.int32).reshape(-1, 2).T)
-            for item in self._backend.encode_batch(list(texts), add_special_tokens=False)
-        ]
+        found = []
+        encoded = self._backend.encode_batch(list(map(_plain_spaces, texts)), add_special_tokens=False)
+        for text, item in zip(texts, encoded, strict=True):
+            offsets = np.array(item.offsets, dtype=np.int32).reshape(-1, 2).T
+            dropped = [match.start() - count for count, match in enumerate(re.finditer("\r\n", text))]
+            found.append(Pieces(self._ids(item), *(offsets + np.searchsorted(dropped, offsets).astype(np.int32))))
+        return found
 
     def special(self, token: str) -> int:
         number = self._backend.token_to_id(token)

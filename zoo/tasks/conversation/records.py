@@ -87,8 +87,12 @@ class _CoqaQuestion(Row):
 
 
 class _CoqaAnswer(_CoqaQuestion):
-    span_start: int = -1
-    span_end: int = -1
+    span_start: int | None = None
+    span_end: int | None = None
+
+    def rationale(self) -> tuple[int, int] | None:
+        start, end = self.span_start, self.span_end
+        return None if start is None or end is None or start < 0 else (start, end)
 
 
 class CoqaRow(Row):
@@ -111,7 +115,7 @@ class CoqaRow(Row):
                     question=question.input_text,
                     answer=answer and answer.input_text,
                     other_answers=[items[number].input_text for items in others if number in items],
-                    rationale=(answer.span_start, answer.span_end) if answer and answer.span_start >= 0 else None,
+                    rationale=answer and answer.rationale(),
                 )
             )
         passage = Passage(document=self.id, text=self.story)

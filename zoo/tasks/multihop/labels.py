@@ -32,5 +32,5 @@ def answer_spans(record: MultihopQuestion) -> list[AnswerSpan]:
 
 
 def _lower_in_place(text: str) -> str:
-    """Lower case at the same length, so that offsets hold."""
-    return text.replace("İ", "I").lower()
+    """Lower case and plain spaces at the same length, so that offsets hold."""
+    return text.replace("İ", "I").replace("\u00a0", " ").lower()
