@@ -1,5 +1,6 @@
 """Records and their features in one memory-mapped Arrow file."""
 
+import inspect
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import chain, islice
@@ -43,8 +44,8 @@ class FeatureFile:
     ) -> "FeatureFile":
         """Opens the cached file, building it first if no process has."""
         key = digest(
-            _code_digest(),
-            [file_digest(path) for path in _existing(split, task, collection)],
+            _code_digest(featuriser),
+            [file_digest(path) for path in split.files],
             [split.part, training, labelled],
             {name: passage.model_dump() for name, passage in collection.items()},
             [type(featuriser).__qualname__, featuriser.key()],
@@ -81,17 +82,13 @@ class FeatureFile:
         return np.concatenate([chunk.flatten().to_numpy() for chunk in self._table[name].chunks])
 
 
-def _existing(split: Split, task: Task, collection: Collection) -> tuple[Path, ...]:
-    if not all(path.is_file() for path in split.files):
-        # The reader words the complaint.
-        list(split.records(task, collection, labelled=False))
-    return split.files
-
-
-def _code_digest() -> list[str]:
+def _code_digest(featuriser: Featuriser) -> list[str]:
     """Features outlive an upgrade only if the code that made them is unchanged."""
-    patterns = ("text/*.py", "tasks/**/*.py", "data/cache.py", "models/*/features.py", "models/*/graph.py")
-    return [file_digest(path) for pattern in patterns for path in sorted(_SOURCE_FOLDER.glob(pattern))]
+    folders = [
+        *(_SOURCE_FOLDER / name for name in ("text", "tasks", "data")),
+        Path(inspect.getfile(type(featuriser))).parent,
+    ]
+    return [file_digest(path) for folder in folders for path in sorted(folder.rglob("*.py"))]
 
 
 def _chunks(records: Iterable[Record], featuriser: Featuriser, training: bool) -> Iterator[pa.RecordBatch]:

@@ -69,8 +69,10 @@ class Source:
 
     def training_splits(self, dev: str | None) -> tuple[Split, Split]:
         train = self.split("train")
-        if dev_files := (Path(dev).expanduser(),) if dev else () if self.path.is_file() else self._find("dev"):
-            return train, Split(dev_files)
+        if dev:
+            return train, Split((Path(dev),))
+        if self.path.is_dir() and (files := self._find("dev")):
+            return train, Split(files)
         return Split(train.files, "rest"), Split(train.files, "held")
 
     def collection_file(self) -> Path | None:

@@ -35,11 +35,12 @@ class ZooModule(LightningModule, ABC):
         self.collection: Collection = {}
         self.trained_on = np.empty(0, np.int64)
         self.calibration: Calibration | None = None
+        self.compute_dtype = torch.float32
         self.card: dict[str, Any] = {}
         self.answers: list[Answer] = []
         self.scores: dict[str, float] = {}
         self.strict_loading = False
-        self._results: list[tuple[Any, list[Answer]]] = []
+        self._own_answers: list[Answer] = []
 
     @abstractmethod
     def featuriser(self, collection: Collection, cache: Path | None = None) -> Featuriser:
@@ -72,8 +73,6 @@ class ZooModule(LightningModule, ABC):
         for part in self.parts.values():
             part.place(device, dtype)
 
-    compute_dtype = torch.float32
-
     def autocast(self) -> torch.autocast:
         enabled = self.compute_dtype != torch.float32
         return torch.autocast(self.device.type, self.compute_dtype if enabled else None, enabled=enabled)
@@ -96,8 +95,7 @@ class ZooModule(LightningModule, ABC):
 
     def validation_step(self, batch: Batch, batch_idx: int) -> None:
         if batch.records:
-            answers = iter(self.respond(batch))
-            self._results += [(record, [next(answers) for _ in record.answer_ids()]) for record in batch.records]
+            self._own_answers += self.respond(batch)
 
     test_step = predict_step = validation_step
 
@@ -117,12 +115,11 @@ class ZooModule(LightningModule, ABC):
 
     def _gather(self) -> list[Any]:
         """Collects every process's answers in file order, and returns their records."""
-        shares: list[Any] = [[answers for _, answers in self._results]]
+        shares = [self._own_answers] * self.trainer.world_size
         if self.trainer.world_size > 1:
-            own, shares = shares[0], [None] * self.trainer.world_size
-            distributed.all_gather_object(shares, own)
-        self._results = []
-        by_id = {answer.id: answer for share in shares for answers in share for answer in answers}
+            distributed.all_gather_object(shares, self._own_answers)
+        self._own_answers = []
+        by_id = {answer.id: answer for share in shares for answer in share}
         everything = self.trainer.datamodule.evaluation_records()  # type: ignore[attr-defined]
         records = [record for record in everything if all(key in by_id for key in record.answer_ids())]
         self.answers = [by_id[key] for record in records for key in record.answer_ids()]

@@ -89,13 +89,8 @@ class Progress(ProgressBar):
         self.training.close()
 
     def on_validation_start(self, trainer: Trainer, pl_module: Any) -> None:
-        counts = (
-            trainer.num_predict_batches
-            if trainer.predicting
-            else trainer.num_test_batches
-            if trainer.testing
-            else trainer.num_val_batches
-        )
+        counts = trainer.num_test_batches if trainer.testing else trainer.num_val_batches
+        counts = trainer.num_predict_batches if trainer.predicting else counts
         self.evaluating = progress("Answering", total=np.sum(counts).item(), disable=not self.enabled)
 
     def on_validation_batch_end(self, *args: Any, **kwargs: Any) -> None:

@@ -10,7 +10,7 @@ from zoo.data.features import Features, Featuriser, Opaque, ints
 from zoo.layers.common import longs
 from zoo.models.dpr.settings import DPRSettings
 from zoo.tasks.rules.records import RuleTurn
-from zoo.tasks.rules.task import rules_for
+from zoo.tasks.rules.search import rules_for, seen_rules
 from zoo.tasks.types import Collection
 
 
@@ -26,14 +26,13 @@ class DPRFeaturiser(Featuriser[RuleTurn]):
     def __init__(self, settings: DPRSettings, collection: Collection) -> None:
         self.settings, self.collection = settings, collection
         self.texts = [rule.text for rule in collection.values()]
-        self._seen: list[int] = []
+        self._seen = np.empty(0, int)
 
     def key(self) -> Any:
         return self.settings.negatives
 
     def survey(self, records: Iterable[RuleTurn]) -> None:
-        gold = {record.gold_rule for record in records if not record.rules}
-        self._seen = [number for number, name in enumerate(self.collection) if name in gold]
+        self._seen = seen_rules(records, self.collection)
 
     def prepare(self, records: Sequence[RuleTurn], training: bool) -> list[Features]:
         # Each record brings a random share of the seen rules; a step draws its negatives from its records' shares.

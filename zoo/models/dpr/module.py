@@ -18,12 +18,12 @@ from zoo.models.dpr.features import DPRFeaturiser
 from zoo.models.dpr.settings import DPRSettings
 from zoo.progress import progress
 from zoo.tasks.rules.records import RuleAnswer
-from zoo.tasks.rules.task import RULE_RETRIEVAL, rules_for
+from zoo.tasks.rules.search import RETRIEVED, RuleSearch, rules_for
+from zoo.tasks.rules.task import RULE_RETRIEVAL
 from zoo.tasks.types import Collection
 from zoo.text.retrieval import Index, best_first
 from zoo.text.windows import Sequences
 
-RETRIEVED = 20
 _COSINE_SCALE = 20.0
 _TEXTS_AT_ONCE = 128
 
@@ -43,7 +43,8 @@ class DPR(ZooModule):
 
         self.query_encoder = encoder(settings.query_encoder)
         self.rule_encoder = encoder(settings.rule_encoder) if settings.rule_encoder else None
-        self._indexed: tuple[list[str], Index] | None = None
+        # Holds the rules' vectors, so it is dropped whenever the weights may change.
+        self._search: RuleSearch | None = None
 
     def featuriser(self, collection: Collection, cache: Path | None = None) -> DPRFeaturiser:
         return DPRFeaturiser(self.settings, collection)
@@ -61,7 +62,7 @@ class DPR(ZooModule):
         return vectors if self.settings.pooling == "cls" else functional.normalize(vectors) * _COSINE_SCALE**0.5
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
-        self._indexed = None
+        self._search = None
         scores = _products(self.embed(batch.inputs.queries, False), self.embed(batch.inputs.rules, True))
         return {"loss": functional.cross_entropy(scores, batch.inputs.gold)}
 
@@ -82,21 +83,16 @@ class DPR(ZooModule):
             return torch.cat([self.embed(texts[start : start + _TEXTS_AT_ONCE], as_rules).cpu() for start in counted])
 
     def restore(self, weights: dict[str, Tensor], fingerprints: dict[str, dict[str, str]]) -> None:
-        self._indexed = None
+        self._search = None
         super().restore(weights, fingerprints)
 
     def answer(self, batch: Batch) -> list[RuleAnswer]:
-        shared = [row for row, record in enumerate(batch.records) if not record.rules]
-        found = {}
-        if shared:
-            texts = [rule.text for rule in batch.inputs.collection.value.values()]
-            if self._indexed is None or self._indexed[0] != texts:
-                self._indexed = texts, self.index(texts)
-            found = dict(zip(shared, self._indexed[1]([batch.inputs.queries[row] for row in shared]), strict=True))
+        collection = batch.inputs.collection.value
+        if self._search is None or self._search.collection != collection:
+            self._search = RuleSearch(self, collection, self.settings.history_in_query)
         answers = []
-        for row, (record, query) in enumerate(zip(batch.records, batch.inputs.queries, strict=True)):
-            rules = rules_for(record, batch.inputs.collection.value)
-            scores = found[row] if row in found else self.index([rule.text for rule in record.rules])([query])[0]
+        for record, scores in zip(batch.records, self._search.scores(batch.records), strict=True):
+            rules = rules_for(record, collection)
             names = list(rules)
             retrieved = [names[i] for i in best_first(scores, RETRIEVED)]
             best = rules[retrieved[0]]

@@ -1,37 +1,33 @@
 """Turns to one encoder input per candidate rule."""
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-import xxhash
 from torch import Tensor
 
 from zoo.data.features import Features, Featuriser, ints
 from zoo.layers.common import Ragged, longs
+from zoo.models.eft.pools import Pools, unrelated_scenarios
 from zoo.models.eft.scenarios import with_scenario
 from zoo.models.eft.settings import EFTSettings
 from zoo.models.eft.t5 import T5
 from zoo.tasks.rules.edus import edu_spans
 from zoo.tasks.rules.entailment import STATES, edu_states
 from zoo.tasks.rules.records import RuleTurn, yes_or_no
-from zoo.tasks.rules.task import rules_for
-from zoo.tasks.types import Collection, Passage
-from zoo.text.retrieval import Index, Retriever, best_first
-from zoo.text.windows import Sequences
+from zoo.tasks.rules.search import RuleSearch, rules_for
+from zoo.tasks.types import Passage
+from zoo.text.windows import Placed, Sequences
 
-RETRIEVED = 20
 _MIN_RULE_ROOM = 128
 _MEMORY_STEP = 16
-_SCORE_SCALE = 1000
 
 
 class Candidate(NamedTuple):
     name: str
     rule: Passage
+    placed: Placed
     markers: np.ndarray
     """Rows of the marker tokens: one per EDU, then the question's, the scenario's and each history turn's."""
 
@@ -64,119 +60,57 @@ class Inputs(NamedTuple):
 
 
 class EFTFeaturiser(Featuriser[RuleTurn]):
-    """Retrieval and labels are cached. The rules of a training example are drawn afresh at each step."""
-
-    def __init__(
-        self,
-        settings: EFTSettings,
-        t5: T5,
-        retriever: Retriever,
-        retriever_key: str,
-        collection: Collection,
-        cache: Path | None,
-    ) -> None:
+    def __init__(self, settings: EFTSettings, t5: T5, search: RuleSearch, retriever_key: str) -> None:
         self.settings, self.pieces, self.start, self.end = settings, t5.pieces, t5.start, t5.end
-        self.retriever, self.retriever_key, self.collection, self.cache = retriever, retriever_key, collection, cache
-        self.names = list(collection)
+        self.search, self.retriever_key, self.collection = search, retriever_key, search.collection
+        self.pools = Pools(settings, self.collection)
         # T5's sentinel tokens serve as markers, so the vocabulary does not grow.
-        self.edu_marker, self.question_marker, self.context_marker = (
-            self.pieces.special(f"<extra_id_{i}>") for i in range(3)
-        )
+        markers = [self.pieces.special(f"<extra_id_{i}>") for i in range(3)]
+        self.edu_marker, self.question_marker, self.context_marker = markers
         self.prefix = self.pieces.ids([settings.prefix])[0]
-        self._seen = np.empty(0, int)
-        self._scenarios: list[tuple[str | None, str]] = []
         self._rule_ids: dict[str, np.ndarray] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         # Loader processes only collate, which needs no retriever.
-        return {key: value for key, value in vars(self).items() if key not in ("retriever", "_index")}
+        return vars(self) | {"search": None}
 
     def key(self) -> Any:
         chosen = {"retrieved_pool", "random_pool", "history_in_query", "lexical_weight", "fused"}
         return [self.settings.model_dump(include=chosen), self.retriever_key]
 
-    @cached_property
-    def _index(self) -> Index:
-        return self.retriever.index([rule.text for rule in self.collection.values()], self.cache)
-
     def survey(self, records: Iterable[RuleTurn]) -> None:
-        gold, scenarios = set(), set()
-        for record in records:
-            if not record.rules:
-                gold.add(record.gold_rule)
-                if record.scenario:
-                    scenarios.add((record.gold_rule, record.scenario))
-        self._seen = np.array([number for number, name in enumerate(self.names) if name in gold], int)
-        self._scenarios = sorted(scenarios)
+        self.pools.survey(records)
 
     def prepare(self, records: Sequence[RuleTurn], training: bool) -> list[Features]:
-        queries = [record.query(self.settings.history_in_query) for record in records]
-        shared = [query for query, record in zip(queries, records, strict=True) if not record.rules]
-        found = iter(self._index(shared) if shared else ())
         rows = []
-        for record, query in zip(records, queries, strict=True):
-            scores = (
-                self.retriever.index([rule.text for rule in record.rules])([query])[0] if record.rules else next(found)
-            )
-            row = (
-                self._training_pool(record, scores)
-                if training
-                else {"pool": ints(best_first(scores, max(RETRIEVED, self.settings.fused)))}
-            )
-            row["scores"] = ints(scores[row["pool"]] * _SCORE_SCALE)
-            rules = record.rules or [self.collection[self.names[i]] for i in row["pool"][: self.settings.fused]]
-            row["size"] = ints(sum(len(query) + len(rule.text) for rule in rules))
+        for record, scores in zip(records, self.search.scores(records), strict=True):
+            row = self.pools.for_training(record, scores) if training else self.pools.for_prediction(scores)
+            rules = list(rules_for(record, self.collection).values())
+            read = [rules[number].text for number in row["pool"][: self.settings.fused]]
+            row["scores"] = scores[row["pool"]].astype(np.float32)
+            row["size"] = ints(sum(map(len, read)) + len(read) * len(record.query(with_history=True)))
+            if training:
+                states = edu_states(read[0], edu_spans(read[0]), [*record.evidence, *record.history])
+                row |= {"states": ints([STATES.index(state) for state in states]), "unusable": ints(0)}
             rows.append(row)
         return rows
-
-    def _training_pool(self, record: RuleTurn, scores: np.ndarray) -> Features:
-        """The gold rule, then retrieved seen rules, then random seen rules."""
-        rules = rules_for(record, self.collection)
-        gold = list(rules).index(record.gold_rule or "")
-        others = np.arange(len(rules)) if record.rules else self._seen
-        others = others[others != gold]
-        ranked, cut = others[best_first(scores[others], len(others))], self.settings.retrieved_pool - 1
-        rng = np.random.default_rng(xxhash.xxh3_64_intdigest(record.id.encode()))
-        rule = rules[record.gold_rule or ""].text
-        states = edu_states(rule, edu_spans(rule), [*record.evidence, *record.history])
-        drawn = [self._scenarios[i] for i in rng.integers(len(self._scenarios), size=4)] if self._scenarios else []
-        unrelated = "\0".join(text for name, text in drawn if name != record.gold_rule)
-        return {
-            "pool": ints(gold, ranked[:cut], rng.permutation(ranked[cut:])[: self.settings.random_pool]),
-            "states": ints([STATES.index(state) for state in states]),
-            "unrelated": np.frombuffer(unrelated.encode(), np.uint8),
-            "unusable": ints(0),
-        }
 
     def collate(
         self, records: Sequence[RuleTurn], features: Sequence[Features], rng: np.random.Generator | None
     ) -> Inputs:
-        sequences, candidates, retrieved, sizes, summaries, scores, gold = Sequences(), [], [], [], [], [], []
+        sequences, candidates, retrieved, sizes, scores, gold = Sequences(), [], [], [], [], []
         for record, row in zip(records, features, strict=True):
-            rules, names = (
-                rules_for(record, self.collection),
-                self.names if not record.rules else [str(i) for i in range(len(record.rules))],
-            )
-            picks = self._picks(row, rng)
+            rules, places = rules_for(record, self.collection), self.pools.draw(row, rng)
             if rng and not record.scenario and rng.random() < self.settings.augment:
-                record = with_scenario(record, list(filter(None, row["unrelated"].tobytes().decode().split("\0"))), rng)
-            dialogue, before, own = self._dialogue(record), sequences.total, []
-            limit = max(self.settings.source_length, len(self.prefix) + len(dialogue) + _MIN_RULE_ROOM)
-            for name in (names[number] for number in row["pool"][picks]):
-                body = self._rule(rules[name].text)
-                placed = sequences.add(self.prefix, body, dialogue, limit)
-                turns = np.isin(dialogue, (self.question_marker, self.context_marker))
-                own.append(
-                    Candidate(
-                        name, rules[name], np.concatenate([placed.body[body == self.edu_marker], placed.suffix[turns]])
-                    )
-                )
-                summaries += [placed.body, placed.suffix]
-            candidates.append(own)
-            retrieved.append([names[number] for number in row["pool"]])
+                record = with_scenario(record, unrelated_scenarios(row), rng)
+            names, dialogue, before = list(rules), self._dialogue(record), sequences.total
+            pool = [names[number] for number in row["pool"]]
+            candidates.append([self._add(sequences, pool[i], rules[pool[i]], dialogue) for i in places])
+            retrieved.append(pool)
             sizes.append(sequences.total - before)
-            scores.append(row["scores"][picks] / _SCORE_SCALE)
-            gold.append(int(picks.argmin()))
+            scores.append(row["scores"][places])
+            gold.append(int(places.argmin()))
+        summaries = [rows for own in candidates for item in own for rows in (item.placed.body, item.placed.suffix)]
         return Inputs(
             sequences,
             Ragged.of(sizes, _MEMORY_STEP),
@@ -185,17 +119,18 @@ class EFTFeaturiser(Featuriser[RuleTurn]):
             Ragged.of([len(own) for own in candidates]),
             longs(np.concatenate(summaries)),
             longs(np.repeat(np.arange(len(summaries)), [len(rows) for rows in summaries])),
-            torch.from_numpy(np.concatenate(scores)).float(),
+            torch.from_numpy(np.concatenate(scores)),
             self._targets(records, features, candidates, gold) if rng else None,
         )
 
-    def _picks(self, row: Features, rng: np.random.Generator | None) -> np.ndarray:
-        """Places in the pool. In training, place 0 is the gold rule."""
-        if rng is None:
-            return np.arange(min(self.settings.fused, len(row["pool"])))
-        others = 1 + rng.permutation(len(row["pool"]) - 1)[: self.settings.fused_in_training - 1]
-        picks = np.concatenate([[0], np.sort(others)])
-        return rng.permutation(picks) if self.settings.shuffle else picks
+    def _add(self, sequences: Sequences, name: str, rule: Passage, dialogue: np.ndarray) -> Candidate:
+        """T5 has no fixed length, so a long dialogue widens the window and is never cut."""
+        body = self._rule(rule.text)
+        limit = max(self.settings.source_length, len(self.prefix) + len(dialogue) + _MIN_RULE_ROOM)
+        placed = sequences.add(self.prefix, body, dialogue, limit)
+        turns = np.isin(dialogue, (self.question_marker, self.context_marker))
+        markers = np.concatenate([placed.body[body == self.edu_marker], placed.suffix[turns]])
+        return Candidate(name, rule, placed, markers)
 
     def _rule(self, text: str) -> np.ndarray:
         if text not in self._rule_ids:

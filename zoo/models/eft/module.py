@@ -21,6 +21,7 @@ from zoo.models.eft.wording import recased, repeats
 from zoo.tasks.rules.edus import edu_spans
 from zoo.tasks.rules.entailment import STATES
 from zoo.tasks.rules.records import Condition, Decision, RuleAnswer, RuleTurn
+from zoo.tasks.rules.search import RuleSearch
 from zoo.tasks.rules.task import RULES
 from zoo.tasks.types import Collection
 from zoo.text.retrieval import Blend, Lexical, Retriever
@@ -49,7 +50,8 @@ class EFT(ZooModule):
     def featuriser(self, collection: Collection, cache: Path | None = None) -> EFTFeaturiser:
         dense, weight = self.parts.get("dense"), self.settings.lexical_weight
         blend = Blend([(weight, Lexical()), (1 - weight, dense)] if isinstance(dense, Retriever) else [(1, Lexical())])
-        return EFTFeaturiser(self.settings, self.t5, blend, dense.identity() if dense else "", collection, cache)
+        search = RuleSearch(blend, collection, self.settings.history_in_query, cache)
+        return EFTFeaturiser(self.settings, self.t5, search, dense.identity() if dense else "")
 
     def encode(self, inputs: Inputs) -> Tensor:
         return self.t5.encode(inputs.sequences, np.arange(inputs.sequences.total))

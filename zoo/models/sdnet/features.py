@@ -11,6 +11,7 @@ from torch import Tensor
 from zoo.data.features import Features, Featuriser, ints, unflatten
 from zoo.layers.common import Ragged, longs
 from zoo.layers.encoder import Encoder
+from zoo.models.sdnet.bags import Bags
 from zoo.models.sdnet.questions import Asked, compose
 from zoo.models.sdnet.settings import SDNetSettings
 from zoo.tasks.conversation.labels import SpanFinder
@@ -22,32 +23,8 @@ from zoo.text.words import CASED, COLUMNS, END, ENTITY, LEMMA, LOWER, START, TAG
 
 IGNORED = -100
 MATCHES, MARKS = 3, 4
+_NEAR_WORDS = 40
 _WORDS_AT_ONCE, _WORD_PAIRS_AT_ONCE = 16_000, 32_000_000
-
-
-class Bags(NamedTuple):
-    """Groups of rows to average: group i is `rows[offsets[i]:offsets[i + 1]]`."""
-
-    rows: np.ndarray
-    offsets: np.ndarray
-
-    @classmethod
-    def of_words(cls, pieces: Pieces, words: np.ndarray) -> "Bags":
-        """The pieces that each word overlaps."""
-        first = np.searchsorted(pieces.ends, words[:, START], "right")
-        counts = np.maximum(np.searchsorted(pieces.starts, words[:, END]) - first, 0) * (
-            words[:, START] < words[:, END]
-        )
-        offsets = np.concatenate([[0], np.cumsum(counts)])
-        return cls(np.arange(offsets[-1]) + np.repeat(first - offsets[:-1], counts), offsets)
-
-    def through(self, table: np.ndarray) -> "Bags":
-        return Bags(table[self.rows], self.offsets)
-
-    @classmethod
-    def joined(cls, parts: Sequence["Bags"]) -> "Bags":
-        sizes = np.concatenate([np.diff(part.offsets) for part in parts])
-        return cls(np.concatenate([part.rows for part in parts]), np.concatenate([[0], np.cumsum(sizes)]))
 
 
 class EncoderJob(NamedTuple):
@@ -165,83 +142,62 @@ class SDNetFeaturiser(Featuriser[Conversation]):
         for first in range(record.given, len(record.turns), step):
             turns = list(range(first, min(first + step, len(record.turns))))
             asked = [self._ask(record, utterances, turn) for turn in turns]
-            asked_bags = [Bags.of_words(pieces, item.words) for item, pieces in asked]
-            asked_words = np.concatenate([item.words for item, _ in asked])
-            if self.glove:
-                everything = np.concatenate([words, asked_words])
-                vectors: Tensor | Bags = torch.from_numpy(
-                    self.glove.vectors(everything[:, CASED], everything[:, LOWER])
-                )
-            else:
-                vectors = Bags.joined(
-                    [
-                        bags.through(passage.ids),
-                        *(bag.through(pieces.ids) for bag, (_, pieces) in zip(asked_bags, asked, strict=True)),
-                    ]
-                )
+            matches = [self._matches(words, item, row, utterances[2 * item.turn]) for item in asked]
             yield Inputs(
                 turns,
                 words,
-                self._jobs(passage.ids, bags, [pieces.ids for _, pieces in asked], asked_bags),
-                vectors,
+                self._joint_job(passage.ids, bags, asked)
+                if self.settings.joint
+                else self._jobs(passage.ids, bags, asked),
+                self._vectors(words, bags.through(passage.ids), asked),
                 longs(words[:, TAG]),
                 longs(words[:, ENTITY]),
                 torch.from_numpy(counts[places] / len(words)).float(),
                 longs(np.searchsorted(record.passage_starts(), words[:, START], "right")),
-                torch.from_numpy(
-                    np.stack(
-                        [
-                            self._matches(words, item, row, turn, utterances[2 * turn])
-                            for (item, _), turn in zip(asked, turns, strict=True)
-                        ]
-                    )
-                ),
-                Ragged.of([len(item.words) for item, _ in asked]),
-                longs(np.concatenate([item.markers for item, _ in asked])),
+                torch.from_numpy(np.stack(matches)),
+                Ragged.of([len(item.words) for item in asked]),
+                longs(np.concatenate([item.markers for item in asked])),
                 longs(row["targets"][turns] if "targets" in row else []),
             )
 
-    def _ask(self, record: Conversation, utterances: list[np.ndarray], turn: int) -> tuple[Asked, Pieces]:
+    def _ask(self, record: Conversation, utterances: list[np.ndarray], turn: int) -> Asked:
         """When it shares a window with the passage, a long history loses its oldest turns."""
         for depth in range(min(turn, self.settings.history), -1, -1):
-            asked = compose(record.turns, utterances, turn, depth, self.settings.question_first)
-            pieces = self.pieces.with_offsets([asked.text])[0]
-            if not self.settings.joint or len(pieces.ids) <= self.length // 2:
+            asked = compose(self.pieces, record.turns, utterances, turn, depth, self.settings.question_first)
+            if not self.settings.joint or len(asked.ids) <= self.length // 2:
                 break
-        return asked, pieces
+        return asked
 
-    def _jobs(
-        self, passage: np.ndarray, bags: Bags, questions: list[np.ndarray], asked: list[Bags]
-    ) -> list[EncoderJob]:
-        sequences = Sequences()
-        if self.settings.joint:
-            placed = [sequences.add_pair(self.pieces, ids, passage, self.length) for ids in questions]
-            in_questions = [
-                bag.through(item.prefix[len(self.pieces.opening) :]) for bag, item in zip(asked, placed, strict=True)
-            ]
-            firsts = Bags(np.array([item.firsts[0] for item in placed]), np.arange(len(placed) + 1))
-            return [
-                EncoderJob(
-                    sequences, Bags.joined([*(bags.through(item.body) for item in placed), *in_questions, firsts])
-                )
-            ]
-        alone = Sequences()
-        story = EncoderJob(alone, bags.through(alone.add_single(self.pieces, passage, self.length).body))
-        placed = [sequences.add_single(self.pieces, ids, self.length) for ids in questions]
-        return [
-            story,
-            EncoderJob(
-                sequences, Bags.joined([bag.through(item.body) for bag, item in zip(asked, placed, strict=True)])
-            ),
+    def _vectors(self, words: np.ndarray, piece_ids: Bags, asked: list[Asked]) -> Tensor | Bags:
+        if self.glove is None:
+            return Bags.joined([piece_ids, *(item.bags.through(item.ids) for item in asked)])
+        everything = np.concatenate([words, *(item.words for item in asked)])
+        return torch.from_numpy(self.glove.vectors(everything[:, CASED], everything[:, LOWER]))
+
+    def _jobs(self, passage: np.ndarray, bags: Bags, asked: list[Asked]) -> list[EncoderJob]:
+        story, questions = Sequences(), Sequences()
+        in_story = bags.through(story.add_single(self.pieces, passage, self.length).body)
+        in_questions = [
+            item.bags.through(questions.add_single(self.pieces, item.ids, self.length).body) for item in asked
         ]
+        return [EncoderJob(story, in_story), EncoderJob(questions, Bags.joined(in_questions))]
 
-    def _matches(self, words: np.ndarray, asked: Asked, row: Features, turn: int, current: np.ndarray) -> np.ndarray:
+    def _joint_job(self, passage: np.ndarray, bags: Bags, asked: list[Asked]) -> list[EncoderJob]:
+        sequences, in_story, in_questions, firsts = Sequences(), [], [], []
+        for item in asked:
+            placed = sequences.add_pair(self.pieces, item.ids, passage, self.length)
+            in_story.append(bags.through(placed.body))
+            in_questions.append(item.bags.through(placed.prefix[len(self.pieces.opening) :]))
+            firsts.append(Bags(placed.firsts[:1], np.arange(2)))
+        return [EncoderJob(sequences, Bags.joined([*in_story, *in_questions, *firsts]))]
+
+    def _matches(self, words: np.ndarray, asked: Asked, row: Features, current: np.ndarray) -> np.ndarray:
         columns = [(words[:, kind, None] == asked.words[:, kind]).any(1) for kind in (CASED, LOWER, LEMMA)]
         if self.settings.mark_answers:
             places = np.arange(len(words))
-            spans = [span for span in row["told"].reshape(-1, 2)[turn - asked.depth : turn] if span[0] >= 0]
+            spans = [span for span in row["told"].reshape(-1, 2)[asked.turn - asked.depth : asked.turn] if span[0] >= 0]
             inside = [(first <= places) & (places <= last) for first, last in spans] or [places < 0]
             offset = places - spans[-1][1] if spans else places * 0
-            nearness = np.sign(offset) * np.exp(-np.abs(offset) / 40)
+            nearness = np.sign(offset) * np.exp(-np.abs(offset) / _NEAR_WORDS)
             columns += [inside[-1], np.any(inside, 0), nearness, (words[:, LEMMA, None] == current[:, LEMMA]).any(1)]
         return np.stack(columns, 1).astype(np.float32)

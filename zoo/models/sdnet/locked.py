@@ -8,7 +8,8 @@ from torch.nn import functional
 
 from zoo.layers.common import longs
 from zoo.layers.encoder import Encoder
-from zoo.models.sdnet.features import Bags, EncoderJob, Inputs
+from zoo.models.sdnet.bags import Bags
+from zoo.models.sdnet.features import EncoderJob, Inputs
 from zoo.models.sdnet.network import Encoded
 from zoo.models.sdnet.state_cache import StateCache
 

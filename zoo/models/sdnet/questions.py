@@ -5,22 +5,31 @@ from typing import NamedTuple
 
 import numpy as np
 
+from zoo.models.sdnet.bags import Bags
 from zoo.tasks.conversation.records import Turn
+from zoo.text.pieces import WordPieces
 from zoo.text.words import COLUMNS, END, START
 
 WORD, QUESTION_MARK, ANSWER_MARK = range(3)
 
 
 class Asked(NamedTuple):
-    text: str
+    turn: int
+    depth: int
+    ids: np.ndarray
+    bags: Bags
     words: np.ndarray
     markers: np.ndarray
     """Marks are words of their own with a learned vector, so nothing that a user types can be one."""
-    depth: int
 
 
 def compose(
-    turns: Sequence[Turn], utterances: Sequence[np.ndarray], turn: int, depth: int, question_first: bool
+    pieces: WordPieces,
+    turns: Sequence[Turn],
+    utterances: Sequence[np.ndarray],
+    turn: int,
+    depth: int,
+    question_first: bool,
 ) -> Asked:
     """`utterances` holds the words of each turn's question and answer in turn."""
     earlier = range(turn - depth, turn)
@@ -45,4 +54,5 @@ def compose(
         text += mark + ((source.answer or "") if number % 2 else source.question) + closing
         tables += [marker, words]
         markers += [ANSWER_MARK if number % 2 else QUESTION_MARK, *[WORD] * len(words)]
-    return Asked(text, np.concatenate(tables), np.array(markers), depth)
+    (encoded,), table = pieces.with_offsets([text]), np.concatenate(tables)
+    return Asked(turn, depth, encoded.ids, Bags.of_words(encoded, table), table, np.array(markers))

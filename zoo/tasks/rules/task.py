@@ -12,6 +12,7 @@ from zoo.tasks.base import Benchmark, Query, Task
 from zoo.tasks.rules.collection import read_rules
 from zoo.tasks.rules.metric import RetrievalMetric, SharcMetric
 from zoo.tasks.rules.records import RuleAnswer, RuleTurn, SharcRow, yes_or_no
+from zoo.tasks.rules.search import rules_for
 from zoo.tasks.shelf import Shelf
 from zoo.tasks.types import Collection, Exchange, Passage, Row
 from zoo.text.sentences import sentence_spans
@@ -129,11 +130,6 @@ class RuleRetrieval(Rules):
 
     def to_official(self, answers: Sequence[RuleAnswer]) -> Any:
         return [{"utterance_id": answer.id, "retrieved": answer.retrieved} for answer in answers]
-
-
-def rules_for(record: RuleTurn, collection: Collection) -> Collection:
-    """The rules that a turn may be answered from. Its own are numbered from 0."""
-    return {str(number): rule for number, rule in enumerate(record.rules)} or collection
 
 
 RULES, RULE_RETRIEVAL = Rules(), RuleRetrieval()
