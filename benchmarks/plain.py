@@ -19,9 +19,10 @@ from zoo.data.features import Batch
 from zoo.layers.encoder import Encoder
 from zoo.layers.lora import SCALE, LoraLinear
 from zoo.models.base import ZooModule
-from zoo.models.eft.module import DECISIONS, EFT
+from zoo.models.eft.module import EFT
 from zoo.models.sdnet.layers import BiLSTM, side_by_side
 from zoo.models.sdnet.network import Network
+from zoo.tasks.rules.records import DECISIONS
 from zoo.text.windows import Sequences
 
 

@@ -130,8 +130,9 @@ def measure(workload: Workload, rounds: int, peak: float | None) -> Iterator[dic
                 training_seconds(side, batches, epochs) if job == "train" else seconds(partial(side.predict, batches))
             )
 
+        # The first full batch pays for memory that later ones reuse.
         for side in (ours, plain):
-            timed(side, [order[0][0][:2]])
+            timed(side, order[0][:1] if job == "train" else [order[0][0][:2]])
         times = [(timed(ours, batches), timed(plain, batches)) for batches in order[1:]]
         row = {
             "model": workload.model,

@@ -23,6 +23,8 @@ def test_imports_point_one_way():
                     assert own[:2] == theirs[:2], (path, node.module)
 
 
-def test_models_import_without_spacy():
+def test_models_import_without_spacy_or_wandb():
     imports = ", ".join(entry.path.split(":")[0] for entry in registry.MODELS.values())
-    subprocess.run([sys.executable, "-c", f"import sys; sys.modules['spacy'] = None; import {imports}"], check=True)
+    subprocess.run(
+        [sys.executable, "-c", f"import sys; sys.modules.update(spacy=None, wandb=None); import {imports}"], check=True
+    )

@@ -47,6 +47,7 @@ def build_parser() -> argparse.ArgumentParser:
     fit.add_argument("--ablation", type=str.lower, action="append", default=[], help="`zoo list` shows the names")
     fit.add_argument("--run_dir", type=Path, help="a new folder for the run; by default under runs/")
     fit.add_argument("--resume", type=Path, metavar="RUN", help="continue an interrupted run")
+    fit.add_argument("--wandb", action="store_true", help="log to Weights & Biases; offline if you have no key")
 
     for name, summary in (
         ("validate", "score a trained model on the validation split"),

@@ -41,7 +41,7 @@ def fit(args: Namespace) -> int:
     folder = args.resume or args.run_dir or default_folder(config)
     try:
         with redirect_stdout(sys.stderr):
-            outcome = run_training(config, folder, resume=bool(args.resume))
+            outcome = run_training(config, folder, resume=bool(args.resume), wandb=args.wandb)
     except Interrupted as stop:
         log.info(f"Stopped. Continue with: zoo fit --resume {folder}")
         return 128 + stop.number

@@ -1,5 +1,7 @@
 """Loads a pretrained network by name and decides which of its weights train."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +36,22 @@ def backbone_folder(name: str) -> Path:
         return hub_folder(name, [*_TEXT_FILES, "pytorch_model.bin"], [*needed, [*_SAFETENSORS, "pytorch_model.bin"]])
 
 
+@contextmanager
+def _quiet_loading() -> Iterator[None]:
+    """transformers would report each pretraining head that goes unused. Missing weights are checked apart."""
+    from transformers.utils import logging
+
+    level, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(level)
+        if had_bars:
+            logging.enable_progress_bar()
+
+
 class Backbone(nn.Module):
     """A hub model with its tokeniser."""
 
@@ -58,12 +76,10 @@ class Backbone(nn.Module):
         return next(self.parameters()).device
 
     def _load(self, loader: Any) -> Any:
-        from transformers.utils.logging import disable_progress_bar
-
-        disable_progress_bar()
-        model, report = loader.from_pretrained(
-            self.folder, config=self.config, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
-        )
+        with _quiet_loading():
+            model, report = loader.from_pretrained(
+                self.folder, config=self.config, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
+            )
         if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
             raise UserError(f"'{self.name}' has no weights for {missing[0]}, which these settings need")
         # from_pretrained leaves a model in evaluation mode, and Lightning would keep it there.

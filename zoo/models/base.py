@@ -17,7 +17,7 @@ from zoo.files import digest
 from zoo.layers.backbone import Backbone
 from zoo.models.calibration import Calibration
 from zoo.models.settings import Settings
-from zoo.tasks.base import Task
+from zoo.tasks.base import Table, Task
 from zoo.tasks.types import Answer, Collection
 
 
@@ -37,6 +37,7 @@ class ZooModule(LightningModule, ABC):
         self.calibration: Calibration | None = None
         self.compute_dtype = torch.float32
         self.card: dict[str, Any] = {}
+        self.records: list[Any] = []
         self.answers: list[Answer] = []
         self.scores: dict[str, float] = {}
         self.strict_loading = False
@@ -57,6 +58,10 @@ class ZooModule(LightningModule, ABC):
     def join(self, others: Sequence["ZooModule"]) -> None:
         """Makes this model answer as the average of itself and `others`."""
         raise UserError(f"{type(self).__name__} models cannot be averaged; give one --model")
+
+    def tables(self) -> dict[str, Table]:
+        """Tables for a dashboard, about the model and its `answers`."""
+        return self.task.breakdown(self.records, {answer.id: answer for answer in self.answers})
 
     def backbones(self) -> dict[str, Backbone]:
         return {name: module for name, module in self.named_modules() if isinstance(module, Backbone)}
@@ -100,8 +105,8 @@ class ZooModule(LightningModule, ABC):
     test_step = predict_step = validation_step
 
     def on_validation_epoch_end(self) -> None:
-        records = self._gather()
-        self.scores = self.task.score(records, self.answers)
+        self._gather()
+        self.scores = self.task.score(self.records, self.answers)
         if self.trainer.state.fn == "fit":
             # Every process holds all the answers, so there is nothing to average.
             self.log_dict(
@@ -113,17 +118,16 @@ class ZooModule(LightningModule, ABC):
     def on_predict_epoch_end(self) -> None:
         self._gather()
 
-    def _gather(self) -> list[Any]:
-        """Collects every process's answers in file order, and returns their records."""
+    def _gather(self) -> None:
+        """Collects every process's answers, and the records that they answer, in file order."""
         shares = [self._own_answers] * self.trainer.world_size
         if self.trainer.world_size > 1:
             distributed.all_gather_object(shares, self._own_answers)
         self._own_answers = []
         by_id = {answer.id: answer for share in shares for answer in share}
         everything = self.trainer.datamodule.evaluation_records()  # type: ignore[attr-defined]
-        records = [record for record in everything if all(key in by_id for key in record.answer_ids())]
-        self.answers = [by_id[key] for record in records for key in record.answer_ids()]
-        return records
+        self.records = [record for record in everything if all(key in by_id for key in record.answer_ids())]
+        self.answers = [by_id[key] for record in self.records for key in record.answer_ids()]
 
     def configure_optimizers(self) -> Any:
         settings, groups = self.settings, list(self._parameter_groups())

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -46,6 +46,11 @@ class Query:
     """Whether a person is waiting to reply."""
 
 
+class Table(NamedTuple):
+    columns: list[str]
+    rows: list[list[Any]]
+
+
 class Task(ABC, Generic[R, A]):
     benchmark: Benchmark
     record_type: type[R]
@@ -83,8 +88,8 @@ class Task(ABC, Generic[R, A]):
         """The same question with text that does not answer it, which may be taken from `other` or `collection`."""
 
     @abstractmethod
-    def question_of(self, record: R) -> str:
-        """The question that the record's first answer replies to."""
+    def questions_of(self, record: R) -> list[str]:
+        """The question that each of the record's answers replies to."""
 
     @abstractmethod
     def metric(self) -> "Metric":
@@ -104,6 +109,10 @@ class Task(ABC, Generic[R, A]):
             title = heading_of(text[start:end]) or title
             passages.append(Passage(document=document, text=text[start:end], title=title, start=start, page=page))
         return passages
+
+    def breakdown(self, records: Sequence[R], answers: Mapping[str, A]) -> dict[str, Table]:
+        """Tables that show where the answers go wrong."""
+        return {}
 
     def read_collection(self, path: Path) -> Collection:
         raise UserError(f"--data.rules does not apply to {self.benchmark.name}: its records hold their own text")

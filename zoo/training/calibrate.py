@@ -20,7 +20,7 @@ MOST_UNANSWERABLE = 150
 def calibrate(model: ZooModule, data: DataModule) -> None:
     """Uses the model's validation answers, and its answers to some of the same questions with the evidence removed."""
     by_id = {answer.id: answer for answer in model.answers if answer.signals}
-    records = [record for record in data.evaluation_records() if all(key in by_id for key in record.answer_ids())]
+    records = [record for record in model.records if all(key in by_id for key in record.answer_ids())]
     if len(by_id) < MIN_ANSWERS or len(records) < 4:
         if by_id:
             log.info(f"Scores were not calibrated: that takes at least {MIN_ANSWERS} validation answers")

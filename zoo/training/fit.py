@@ -23,6 +23,7 @@ from zoo.training.config import RunConfig
 from zoo.training.csv_log import CSVLog
 from zoo.training.runs import claimed
 from zoo.training.trainer import DTYPES, build_trainer, read_checkpoint
+from zoo.training.wandb_log import ID_FILE, WandbLog
 
 log = logging.getLogger("zoo")
 
@@ -33,7 +34,8 @@ class Outcome(NamedTuple):
     """A validation question and its answer."""
 
 
-def fit(config: RunConfig, folder: Path, resume: bool = False) -> Outcome:
+def fit(config: RunConfig, folder: Path, resume: bool = False, wandb: bool = False) -> Outcome:
+    """A run that logged to W&B goes on doing so when it is resumed."""
     with claimed(folder, config, resume):
         # metrics.json is written last.
         if (folder / "metrics.json").exists():
@@ -41,8 +43,13 @@ def fit(config: RunConfig, folder: Path, resume: bool = False) -> Outcome:
             return Outcome(json.loads((folder / "metrics.json").read_bytes()))
         log.info(f"Preset {config.preset}: {config.architecture} on {config.data.source}, in {folder}")
         for name, stage in config.stages.items():
-            fit(stage, folder / "stages" / name, resume)
-        return _train(config, folder)
+            fit(stage, folder / "stages" / name, resume, wandb)
+        dashboard = WandbLog(config, folder) if wandb or (folder / ID_FILE).exists() else None
+        try:
+            return _train(config, folder, dashboard)
+        finally:
+            if dashboard:
+                dashboard.close(failed=not (folder / "metrics.json").exists())
 
 
 def _build_model(config: RunConfig, folder: Path) -> ZooModule:
@@ -56,7 +63,7 @@ def _build_model(config: RunConfig, folder: Path) -> ZooModule:
     return model_type(config.architecture)(settings, parts)
 
 
-def _train(config: RunConfig, folder: Path) -> Outcome:
+def _train(config: RunConfig, folder: Path, dashboard: WandbLog | None) -> Outcome:
     seed, last = config.values["seed_everything"], folder / "checkpoints" / "last.ckpt"
     seed_everything(seed, verbose=False)
     model = _build_model(config, folder)
@@ -73,7 +80,7 @@ def _train(config: RunConfig, folder: Path) -> Outcome:
     trainer = build_trainer(
         config.trainer_arguments() | {"default_root_dir": folder},
         [Reseed(seed), guard, Throughput(), stopping, checkpoints],
-        [table],
+        [table, dashboard] if dashboard else [table],
     )
     data = prepared_data(model, trainer, config, "fit")
 
@@ -97,8 +104,9 @@ def _train(config: RunConfig, folder: Path) -> Outcome:
         calibrate(model, data)
         _export(model, data, config, folder)
     trainer.strategy.barrier()
-    first = next(record for record in data.evaluation_records() if record.answer_ids()[0] == model.answers[0].id)
-    return Outcome(model.scores, (model.task.question_of(first), model.answers[0]))
+    if dashboard:
+        dashboard.log_outcome(model)
+    return Outcome(model.scores, (model.task.questions_of(model.records[0])[0], model.answers[0]))
 
 
 def prepared_data(model: ZooModule, trainer: Trainer, config: RunConfig, verb: str) -> DataModule:

@@ -62,9 +62,10 @@ def claimed(folder: Path, config: RunConfig, resume: bool) -> Iterator[None]:
         yield
     except UserError:
         if not resume and not any(folder.glob("**/*.ckpt")):
-            for name in ("config.yaml", "metrics.csv", ".lock"):
+            for name in ("config.yaml", "metrics.csv", "wandb-id", ".lock"):
                 (folder / name).unlink(missing_ok=True)
-            shutil.rmtree(folder / "stages", ignore_errors=True)
+            for name in ("stages", "wandb"):
+                shutil.rmtree(folder / name, ignore_errors=True)
             if not any(folder.iterdir()):
                 folder.rmdir()
         raise

@@ -20,13 +20,12 @@ from zoo.models.eft.t5 import T5, KeysValues
 from zoo.models.eft.wording import recased, repeats
 from zoo.tasks.rules.edus import edu_spans
 from zoo.tasks.rules.entailment import STATES
-from zoo.tasks.rules.records import Condition, Decision, RuleAnswer, RuleTurn
+from zoo.tasks.rules.records import DECISIONS, Condition, RuleAnswer, RuleTurn
 from zoo.tasks.rules.search import RuleSearch
 from zoo.tasks.rules.task import RULES
 from zoo.tasks.types import Collection
 from zoo.text.retrieval import Blend, Lexical, Retriever
 
-DECISIONS: tuple[Decision, ...] = ("yes", "no", "inquire")
 MOST_FOLLOW_UPS = 12
 
 

@@ -21,6 +21,7 @@ from zoo.models.sdnet.locked import LockedFeatures
 from zoo.models.sdnet.network import Network
 from zoo.models.sdnet.settings import ENCODER_VECTORS, SDNetSettings
 from zoo.models.sdnet.state_cache import StateCache
+from zoo.tasks.base import Table
 from zoo.tasks.conversation.records import Conversation, TurnAnswer
 from zoo.tasks.conversation.task import CONVERSATION
 from zoo.tasks.types import MAX_QUESTION_CHARACTERS, Collection
@@ -59,6 +60,13 @@ class SDNet(ZooModule):
         ):
             raise UserError("an ensemble needs SDNet models with the same max_answer_words")
         self.parts |= {f"member{number}": other for number, other in enumerate(others, 2)}
+
+    def tables(self) -> dict[str, Table]:
+        if self.network.mix is None:
+            return super().tables()
+        weights = self.network.mix.alpha.softmax(0).tolist()
+        rows = [[layer, weight] for layer, weight in enumerate(weights, self.encoder.depth - len(weights) + 1)]
+        return super().tables() | {"layer_weights": Table(["layer", "weight"], rows)}
 
     def on_fit_start(self) -> None:
         if layers := self.locked.layers:

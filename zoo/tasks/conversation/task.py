@@ -1,12 +1,14 @@
 """The conversation task."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from statistics import fmean
 from typing import Any
 
 import numpy as np
 
 from zoo.downloads import Download
-from zoo.tasks.base import Benchmark, Query, Task
+from zoo.tasks.base import Benchmark, Query, Table, Task
 from zoo.tasks.conversation.metric import CoqaMetric, turn_scores
 from zoo.tasks.conversation.records import Conversation, CoqaRow, SquadRow, Turn, TurnAnswer, answer_id
 from zoo.tasks.shelf import Shelf
@@ -80,8 +82,16 @@ class Conversations(Task[Conversation, TurnAnswer]):
             return None
         return record.model_copy(update={"passages": other.passages, "turns": record.turns[: record.given + 4]})
 
-    def question_of(self, record: Conversation) -> str:
-        return record.turns[record.given].question
+    def questions_of(self, record: Conversation) -> list[str]:
+        return [turn.question for turn in record.turns[record.given :]]
+
+    def breakdown(self, records: Sequence[Conversation], answers: Mapping[str, TurnAnswer]) -> dict[str, Table]:
+        by_turn = defaultdict(list)
+        for record in records:
+            for place, f1 in enumerate(self.quality(record, answers), record.given + 1):
+                by_turn[place].append(f1)
+        rows = [[place, 100 * fmean(scores), len(scores)] for place, scores in sorted(by_turn.items())]
+        return {"f1_by_turn": Table(["turn", "f1", "answers"], rows)}
 
     def metric(self) -> CoqaMetric:
         return CoqaMetric()

@@ -57,10 +57,12 @@ class Multihop(Task[MultihopQuestion, MultihopAnswer]):
             spans = [span for span in spans if not HEADING.match(passage.text, span[0])] or spans
             paragraphs.append(Paragraph(**dict(passage), sentences=spans, first_sentence=counts[passage.document]))
             counts[passage.document] += len(spans)
-        facts = None if query.answer is None else _quoted(paragraphs, query.quotes or [query.answer])
-        return MultihopQuestion(
-            id=query.id, question=query.question, paragraphs=paragraphs, answer=query.answer, facts=facts
-        )
+        record = MultihopQuestion(id=query.id, question=query.question, paragraphs=paragraphs, answer=query.answer)
+        if query.answer is None:
+            return record
+        # The word "no" in a sentence is no sign that it supports the answer no.
+        quotes = query.quotes or ([] if record.decision() else [query.answer])
+        return record.model_copy(update={"facts": _quoted(paragraphs, quotes)})
 
     def gather(self, query: Query, shelf: Shelf) -> list[Passage]:
         return two_hops(query.question, shelf)
@@ -74,8 +76,8 @@ class Multihop(Task[MultihopQuestion, MultihopAnswer]):
         distractors = [paragraph for paragraph in record.paragraphs if not record.supporting(paragraph)]
         return record.model_copy(update={"paragraphs": distractors or other.paragraphs})
 
-    def question_of(self, record: MultihopQuestion) -> str:
-        return record.question
+    def questions_of(self, record: MultihopQuestion) -> list[str]:
+        return [record.question]
 
     def metric(self) -> HotpotMetric:
         return HotpotMetric()

@@ -7,16 +7,15 @@ from collections.abc import Mapping
 import torch
 
 from zoo.tasks.rules.entailment import edu_states
-from zoo.tasks.rules.records import RuleAnswer, RuleTurn
+from zoo.tasks.rules.records import DECISIONS, RuleAnswer, RuleTurn
 from zoo.tasks.scoring import Averages, harmonic_mean
 from zoo.text.pipelines import pipeline
 
 _SUBSETS = ("", "seen_", "unseen_")
-_CLASSES = ("yes", "no", "inquire")
 _DEPTHS = (1, 5, 10, 20)
 _ORDERS = 4
 _RETRIEVAL = [f"top{depth}" for depth in _DEPTHS]
-_MEANS = ["micro", *(f"{name}_accuracy" for name in _CLASSES), *_RETRIEVAL, "rule_accuracy", "condition_accuracy"]
+_MEANS = ["micro", *(f"{name}_accuracy" for name in DECISIONS), *_RETRIEVAL, "rule_accuracy", "condition_accuracy"]
 # The official script's name for the third class, which it then cannot tell from a decision.
 _NO_QUESTION = (["yes"], ["no"], ["more"])
 
@@ -110,7 +109,7 @@ class SharcMetric(RetrievalMetric):
         scores: dict[str, torch.Tensor] = {}
         for subset, (precision, recall) in zip(_SUBSETS, self.bleu.tolist(), strict=True):
             if subset + "micro" in means:
-                recalls = [means[key] for name in _CLASSES if (key := f"{subset}{name}_accuracy") in means]
+                recalls = [means[key] for name in DECISIONS if (key := f"{subset}{name}_accuracy") in means]
                 scores |= {subset + "micro": means[subset + "micro"], subset + "macro": torch.stack(recalls).mean()}
                 for order in (1, _ORDERS):
                     f1 = harmonic_mean(_bleu(precision, order), _bleu(recall, order))

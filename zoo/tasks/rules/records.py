@@ -1,6 +1,6 @@
 """A turn of a dialogue about rules, and the file layouts that hold one."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AliasChoices, BaseModel, Field, field_validator
 
@@ -14,6 +14,7 @@ MAX_INLINE_RULES = 500
 Scenario = Annotated[str, Field(max_length=MAX_SCENARIO_CHARACTERS)]
 RuleText = Annotated[str, Field(max_length=MAX_RULE_CHARACTERS)]
 Decision = Literal["yes", "no", "inquire"]
+DECISIONS: tuple[Decision, ...] = get_args(Decision)
 State = Literal["met", "failed", "open"]
 
 _SPELLINGS = dict.fromkeys(("yes", "y", "yeah", "yep", "true"), "yes") | dict.fromkeys(
@@ -46,6 +47,9 @@ class RuleTurn(Record):
 
     def missing_label(self) -> str | None:
         return "answer" if self.answer is None else None
+
+    def decision(self) -> str:
+        return yes_or_no(self.answer or "") or "inquire"
 
     def query(self, with_history: bool) -> str:
         asked = [turn.question for turn in self.history] if with_history else []

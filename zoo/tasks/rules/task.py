@@ -1,5 +1,6 @@
 """The rule-following task, and its retrieval step as a task of its own."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -8,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from zoo.downloads import Download
-from zoo.tasks.base import Benchmark, Query, Task
+from zoo.tasks.base import Benchmark, Query, Table, Task
 from zoo.tasks.rules.collection import read_rules
 from zoo.tasks.rules.metric import RetrievalMetric, SharcMetric
-from zoo.tasks.rules.records import RuleAnswer, RuleTurn, SharcRow, yes_or_no
+from zoo.tasks.rules.records import DECISIONS, RuleAnswer, RuleTurn, SharcRow
 from zoo.tasks.rules.search import rules_for
 from zoo.tasks.shelf import Shelf
 from zoo.tasks.types import Collection, Exchange, Passage, Row
@@ -80,7 +81,7 @@ class Rules(Task[RuleTurn, RuleAnswer]):
         return Query("chat", sentences.pop(asked), scenario=" ".join(sentences), live=True)
 
     def quality(self, record: RuleTurn, answers: Mapping[str, RuleAnswer]) -> list[float]:
-        return [float(answers[record.id].decision == (yes_or_no(record.answer or "") or "inquire"))]
+        return [float(answers[record.id].decision == record.decision())]
 
     def without_evidence(
         self, record: RuleTurn, other: RuleTurn, collection: Collection, rng: np.random.Generator
@@ -90,10 +91,14 @@ class Rules(Task[RuleTurn, RuleAnswer]):
         rules = [others[i] for i in rng.permutation(len(others))[:_UNRELATED_RULES]]
         return record.model_copy(update={"rules": rules}) if rules else None
 
-    def question_of(self, record: RuleTurn) -> str:
-        return " ".join(
-            [record.scenario, record.question, *(f"({turn.question} {turn.answer})" for turn in record.history)]
-        ).strip()
+    def questions_of(self, record: RuleTurn) -> list[str]:
+        turns = (f"({turn.question} {turn.answer})" for turn in record.history)
+        return [" ".join([record.scenario, record.question, *turns]).strip()]
+
+    def breakdown(self, records: Sequence[RuleTurn], answers: Mapping[str, RuleAnswer]) -> dict[str, Table]:
+        counts = Counter((record.decision(), answers[record.id].decision) for record in records)
+        rows = [[gold, *(counts[gold, predicted] for predicted in DECISIONS)] for gold in DECISIONS]
+        return {"confusion": Table(["gold", *DECISIONS], rows)}
 
     def metric(self) -> RetrievalMetric:
         return SharcMetric()
@@ -127,6 +132,12 @@ class RuleRetrieval(Rules):
 
     def metric(self) -> RetrievalMetric:
         return RetrievalMetric()
+
+    def quality(self, record: RuleTurn, answers: Mapping[str, RuleAnswer]) -> list[float]:
+        return [float([record.gold_rule] == (answers[record.id].retrieved or [])[:1])]
+
+    def breakdown(self, records: Sequence[RuleTurn], answers: Mapping[str, RuleAnswer]) -> dict[str, Table]:
+        return {}
 
     def to_official(self, answers: Sequence[RuleAnswer]) -> Any:
         return [{"utterance_id": answer.id, "retrieved": answer.retrieved} for answer in answers]
