@@ -1,6 +1,7 @@
 """The front parser. It imports nothing heavy, so that `zoo --help` is instant."""
 
 import argparse
+import gc
 import logging
 import os
 import sys
@@ -142,4 +143,8 @@ def run(argv: Sequence[str]) -> int:
 
 
 def main() -> NoReturn:
-    sys.exit(run(sys.argv[1:]))
+    # The libraries create a million objects that live to the end, and searching them for garbage takes seconds.
+    gc.set_threshold(100_000)
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)
