@@ -17,7 +17,6 @@ model:
   tune_on_rule: true
   augment: 0.7
   never_repeat: true
-  length_penalty: 0.0
 data:
   batch_size: 8
   eval_batch_size: 32
