@@ -186,6 +186,8 @@ def test_a_rules_chat_reaches_a_decision_without_repeating_itself(trained):
         asked.append(Exchange(question=answer.text, answer="yes"))
         answer = chat.ask("yes")
     assert chat.last[0].history == asked and answer.conditions
+    with pytest.raises(zoo.UserError, match="no follow-up"):
+        chat.ask("yes")
 
 
 @pytest.mark.parametrize("name", READERS)

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, get_args
 from pydantic import AliasChoices, BaseModel, Field, field_validator
 
 from zoo.tasks.types import Answer, Evidence, Exchange, Passage, Question, Record, Row
+from zoo.text.paragraphs import HEADING
 
 MAX_HISTORY = 50
 MAX_SCENARIO_CHARACTERS = 5_000
@@ -71,7 +72,7 @@ class RuleAnswer(Answer):
     """Rule ids as the retriever ranked them."""
 
     def notes(self) -> list[str]:
-        return [f"[{condition.state}] {condition.text}" for condition in self.conditions]
+        return [f"[{item.state}] {item.text}" for item in self.conditions if not HEADING.match(item.text)]
 
 
 def _booleans_as_words(value: Any) -> Any:

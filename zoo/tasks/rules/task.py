@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from zoo.downloads import Download
+from zoo.errors import UserError
 from zoo.tasks.base import Benchmark, Query, Table, Task
 from zoo.tasks.rules.collection import read_rules
 from zoo.tasks.rules.metric import RetrievalMetric, SharcMetric
-from zoo.tasks.rules.records import DECISIONS, RuleAnswer, RuleTurn, SharcRow
+from zoo.tasks.rules.records import DECISIONS, RuleAnswer, RuleTurn, SharcRow, yes_or_no
 from zoo.tasks.rules.search import rules_for
 from zoo.tasks.shelf import Shelf
 from zoo.tasks.types import Collection, Exchange, Passage, Row
@@ -76,6 +77,8 @@ class Rules(Task[RuleTurn, RuleAnswer]):
         if earlier and earlier[1].decision == "inquire" and not text.rstrip().endswith("?"):
             query, answer = earlier
             return replace(query, history=[*query.history, Exchange(question=answer.text, answer=text)])
+        if yes_or_no(text):
+            raise UserError("no follow-up question is waiting for a reply; ask a new question")
         sentences = [text[start:end] for start, end in sentence_spans(text)] or [text]
         asked = next((i for i, sentence in enumerate(sentences) if sentence.endswith("?")), len(sentences) - 1)
         return Query("chat", sentences.pop(asked), scenario=" ".join(sentences), live=True)
