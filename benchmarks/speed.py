@@ -22,6 +22,7 @@ from benchmarks.workloads import BASE, SMALL, Workload, paper_size
 from zoo.data.features import Batch
 from zoo.data.module import DataModule
 from zoo.layers.hardware import default_device, fast_at_bf16
+from zoo.layers.lanes import one_lane
 from zoo.models.base import ZooModule
 from zoo.models.sdnet.module import SDNet
 from zoo.models.sdnet.state_cache import StateCache
@@ -151,7 +152,7 @@ def _apart(ours: Side, work: Callable[[], object], peak: float) -> dict[str, flo
     locked = getattr(ours.model, "locked", None)
     if locked:
         locked.cache = None
-    with FlopCounterMode(display=False) as counter:
+    with one_lane(), FlopCounterMode(display=False) as counter:
         work()
     fast = seconds(work)
     ours.model.place(DEVICE, torch.float32)

@@ -8,21 +8,23 @@ model:
   fused_in_training: 2
   retrieved_pool: 4
   random_pool: 0
-  lora_rank: 8
+  fusion_margin: 0.7
+  mark_history: true
+  lora_rank: 12
   backbone_dropout: 0.0
   lr: 1.0e-3
   entailment_width: 96
   decide_first: true
   decision_weight: 1.0
   tune_on_rule: true
-  augment: 0.7
+  augment: 0.8
   never_repeat: true
 data:
-  batch_size: 8
-  eval_batch_size: 32
+  batch_size: 16
+  eval_batch_size: 64
   sort_window: 1
 trainer:
-  max_epochs: 1
+  max_epochs: 5
   max_steps: 2400
   max_time: "00:01:45:00"
   gradient_clip_val: 1.0

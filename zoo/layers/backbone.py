@@ -64,10 +64,10 @@ class Backbone(nn.Module):
             self.config = AutoConfig.from_pretrained(self.folder, trust_remote_code=False)
         except ValueError as error:
             raise UserError(f"'{name}' is not a model that transformers can load without running its code") from error
+        rates = [key for key, value in self.config.to_dict().items() if "dropout" in key and isinstance(value, float)]
         if dropout is not None:
-            for key, value in self.config.to_dict().items():
-                if "dropout" in key and isinstance(value, float):
-                    setattr(self.config, key, dropout)
+            self.config.update(dict.fromkeys(rates, dropout))
+        self.has_dropout = any(getattr(self.config, key) for key in rates)
         self.pieces = WordPieces(self.folder)
         self.fingerprint = ""
 

@@ -77,7 +77,7 @@ class Encoder(Backbone):
     def forward(self, sequences: Sequences, rows: np.ndarray, layers: int | None = None) -> Tensor:
         """(rows, width) final states; or, given `layers`, (rows, layers, width) states of that many top layers."""
         merge_adapters(self.model)
-        return encode_packed(partial(self._encode, layers=layers), sequences, rows, self.device, self.recompute)
+        return encode_packed(partial(self._encode, layers=layers), self, sequences, rows)
 
     def _encode(self, pack: Pack, layers: int | None) -> Tensor:
         if self._packable:

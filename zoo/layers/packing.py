@@ -1,7 +1,7 @@
 """Runs sequences of mixed lengths as one flat run of tokens, so that almost no work goes into padding."""
 
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, partial
 from itertools import groupby
 from typing import NamedTuple
 
@@ -11,6 +11,8 @@ from torch import Tensor
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
+from zoo.layers.backbone import Backbone
+from zoo.layers.lanes import LANES, in_lanes, lanes_open
 from zoo.text.windows import Sequences
 
 
@@ -23,6 +25,7 @@ class _Shape(NamedTuple):
 
 # A CPU wants work that fits its cache; a GPU wants few, large kernels.
 _ON_CPU, _ON_GPU = _Shape(8, 256, 2048), _Shape(64, 16384, 16384)
+_LANE_TOKENS, _LANE_BALANCE = 256, 0.78
 _MASKED = -1e9
 
 
@@ -80,9 +83,10 @@ def attention(query: Tensor, key: Tensor, value: Tensor, bias: Tensor, dropout: 
 
 
 def encode_packed(
-    encode: Callable[[Pack], Tensor], sequences: Sequences, rows: np.ndarray, device: torch.device, recompute: bool
+    encode: Callable[[Pack], Tensor], backbone: Backbone, sequences: Sequences, rows: np.ndarray
 ) -> Tensor:
-    """The states of the tokens `rows`, numbered as in `sequences`. `recompute` trades time for memory in training."""
+    """The states of the tokens `rows`, numbered as in `sequences`."""
+    device, recompute = backbone.device, backbone.recompute
     shape = _ON_CPU if device.type == "cpu" else _ON_GPU
     lengths = np.array([len(ids) for ids in sequences.ids])
     starts = np.cumsum(lengths) - lengths
@@ -93,9 +97,11 @@ def encode_packed(
     def send(array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(device, non_blocking=True)
 
-    states, produced = [], []
-    for members in _packs(widths, shape.pack_tokens // (4 if recompute else 1)):
-        offsets = np.full(len(lengths), -1)
+    def wanted(members: np.ndarray) -> np.ndarray:
+        return np.flatnonzero(np.isin(owners, members))
+
+    def states(members: np.ndarray) -> Tensor:
+        offsets = np.zeros(len(lengths), int)
         offsets[members] = np.cumsum(widths[members]) - widths[members]
         member = np.repeat(members, widths[members])
         position = np.arange(len(member)) - offsets[member]
@@ -112,10 +118,31 @@ def encode_packed(
         output = (
             checkpoint(encode, pack, use_reentrant=False) if recompute and torch.is_grad_enabled() else encode(pack)
         )
-        wanted = np.flatnonzero(offsets[owners] >= 0)
-        states.append(output.index_select(0, send(rows[wanted] + (offsets - starts)[owners[wanted]])))
-        produced.append(wanted)
-    return torch.cat(states).index_select(0, send(np.argsort(np.concatenate(produced))))
+        places = wanted(members)
+        return output.index_select(0, send(rows[places] + (offsets - starts)[owners[places]]))
+
+    def lane_states(packs: list[np.ndarray]) -> Tensor:
+        return torch.cat([states(members) for members in packs])
+
+    apart = lanes_open(device) and not (backbone.training and (backbone.has_dropout or recompute))
+    shares = _shares(widths) if apart else [np.arange(len(widths))]
+    budget = shape.pack_tokens // (4 if recompute else len(shares))
+    lanes = [[share[pack] for pack in _packs(widths[share], budget)] for share in shares]
+    jobs = [partial(lane_states, packs) for packs in lanes]
+    found = torch.cat([*in_lanes(jobs, list(backbone.parameters()))]) if len(jobs) > 1 else jobs[0]()
+    produced = np.concatenate([wanted(members) for packs in lanes for members in packs])
+    return found.index_select(0, send(np.argsort(produced)))
+
+
+def _shares(widths: np.ndarray) -> list[np.ndarray]:
+    """Sequence numbers for each lane; or all in one, if the work is too small or too uneven to divide."""
+    loads, lane = [0] * LANES, np.empty(len(widths), int)
+    for number in np.argsort(-widths, kind="stable"):
+        lane[number] = loads.index(min(loads))
+        loads[lane[number]] += widths[number]
+    if min(loads) < max(_LANE_TOKENS, _LANE_BALANCE * max(loads)):
+        return [np.arange(len(widths))]
+    return [np.flatnonzero(lane == index) for index in range(LANES)]
 
 
 def _packs(widths: np.ndarray, budget: int) -> list[np.ndarray]:

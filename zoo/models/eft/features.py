@@ -14,10 +14,10 @@ from zoo.models.eft.scenarios import with_scenario
 from zoo.models.eft.settings import EFTSettings
 from zoo.models.eft.t5 import T5
 from zoo.tasks.rules.edus import edu_spans
-from zoo.tasks.rules.entailment import STATES, edu_states
+from zoo.tasks.rules.entailment import STATES, closest_span, edu_states
 from zoo.tasks.rules.records import RuleTurn, yes_or_no
 from zoo.tasks.rules.search import RuleSearch, rules_for
-from zoo.tasks.types import Passage
+from zoo.tasks.types import Exchange, Passage
 from zoo.text.windows import Placed, Sequences
 
 _MIN_RULE_ROOM = 128
@@ -59,6 +59,18 @@ class Inputs(NamedTuple):
     targets: Targets | None
 
 
+def marked_edus(rule: str, history: Sequence[Exchange]) -> list[str]:
+    """The rule's EDUs, with `(yes)` or `(no)` after the words that each answered question was about."""
+    marks = {closest_span(rule, turn.question)[1]: said for turn in history if (said := yes_or_no(turn.answer))}
+    edus = []
+    for start, end in edu_spans(rule):
+        text = rule[start:end]
+        for place in sorted((place for place in marks if start < place <= end), reverse=True):
+            text = f"{text[: place - start]} ({marks[place]}){text[place - start :]}"
+        edus.append(text)
+    return edus
+
+
 class EFTFeaturiser(Featuriser[RuleTurn]):
     def __init__(self, settings: EFTSettings, t5: T5, search: RuleSearch, retriever_key: str) -> None:
         self.settings, self.pieces, self.start, self.end = settings, t5.pieces, t5.start, t5.end
@@ -68,14 +80,13 @@ class EFTFeaturiser(Featuriser[RuleTurn]):
         markers = [self.pieces.special(f"<extra_id_{i}>") for i in range(3)]
         self.edu_marker, self.question_marker, self.context_marker = markers
         self.prefix = self.pieces.ids([settings.prefix])[0]
-        self._rule_ids: dict[str, np.ndarray] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         # Loader processes only collate, which needs no retriever.
         return vars(self) | {"search": None}
 
     def key(self) -> Any:
-        chosen = {"retrieved_pool", "random_pool", "history_in_query", "lexical_weight", "fused"}
+        chosen = {"retrieved_pool", "random_pool", "history_in_query", "lexical_weight", "fused", "fusion_margin"}
         return [self.settings.model_dump(include=chosen), self.retriever_key]
 
     def survey(self, records: Iterable[RuleTurn]) -> None:
@@ -86,11 +97,12 @@ class EFTFeaturiser(Featuriser[RuleTurn]):
         for record, scores in zip(records, self.search.scores(records), strict=True):
             row = self.pools.for_training(record, scores) if training else self.pools.for_prediction(scores)
             rules = list(rules_for(record, self.collection).values())
-            read = [rules[number].text for number in row["pool"][: self.settings.fused]]
             row["scores"] = scores[row["pool"]].astype(np.float32)
+            read = [rules[number].text for number in row["pool"][self.pools.draw(row, None)]]
             row["size"] = ints(sum(map(len, read)) + len(read) * len(record.query(with_history=True)))
             if training:
-                states = edu_states(read[0], edu_spans(read[0]), [*record.evidence, *record.history])
+                gold = rules[row["pool"][0]].text
+                states = edu_states(gold, edu_spans(gold), [*record.evidence, *record.history])
                 row |= {"states": ints([STATES.index(state) for state in states]), "unusable": ints(0)}
             rows.append(row)
         return rows
@@ -105,7 +117,8 @@ class EFTFeaturiser(Featuriser[RuleTurn]):
                 record = with_scenario(record, unrelated_scenarios(row), rng)
             names, dialogue, before = list(rules), self._dialogue(record), sequences.total
             pool = [names[number] for number in row["pool"]]
-            candidates.append([self._add(sequences, pool[i], rules[pool[i]], dialogue) for i in places])
+            marked = record.history if self.settings.mark_history else []
+            candidates.append([self._add(sequences, pool[i], rules[pool[i]], dialogue, marked) for i in places])
             retrieved.append(pool)
             sizes.append(sequences.total - before)
             scores.append(row["scores"][places])
@@ -123,20 +136,17 @@ class EFTFeaturiser(Featuriser[RuleTurn]):
             self._targets(records, features, candidates, gold) if rng else None,
         )
 
-    def _add(self, sequences: Sequences, name: str, rule: Passage, dialogue: np.ndarray) -> Candidate:
+    def _add(self, sequences: Sequences, name: str, rule: Passage, dialogue: np.ndarray, marked: Sequence[Exchange]) -> Candidate:
         """T5 has no fixed length, so a long dialogue widens the window and is never cut."""
-        body = self._rule(rule.text)
+        body = self._rule(rule.text, marked)
         limit = max(self.settings.source_length, len(self.prefix) + len(dialogue) + _MIN_RULE_ROOM)
         placed = sequences.add(self.prefix, body, dialogue, limit)
         turns = np.isin(dialogue, (self.question_marker, self.context_marker))
         markers = np.concatenate([placed.body[body == self.edu_marker], placed.suffix[turns]])
         return Candidate(name, rule, placed, markers)
 
-    def _rule(self, text: str) -> np.ndarray:
-        if text not in self._rule_ids:
-            edus = self.pieces.ids([text[start:end] for start, end in edu_spans(text)])
-            self._rule_ids[text] = ints(*(part for ids in edus for part in (self.edu_marker, ids)))
-        return self._rule_ids[text]
+    def _rule(self, text: str, marked: Sequence[Exchange]) -> np.ndarray:
+        return ints(*(part for ids in self.pieces.ids(marked_edus(text, marked)) for part in (self.edu_marker, ids)))
 
     def _dialogue(self, record: RuleTurn) -> np.ndarray:
         context = [f"scenario: {record.scenario}"] if record.scenario.strip() else []

@@ -45,9 +45,11 @@ class Pools:
 
     def draw(self, row: Features, rng: np.random.Generator | None) -> np.ndarray:
         """Places in the pool. In training, place 0 is the gold rule."""
+        scores, margin = row["scores"], self.settings.fusion_margin
+        rivals = np.flatnonzero(scores >= scores.max() - (np.inf if margin is None else margin))
         if rng is None:
-            return np.arange(min(self.settings.fused, len(row["pool"])))
-        others = 1 + rng.permutation(len(row["pool"]) - 1)[: self.settings.fused_in_training - 1]
+            return rivals[: self.settings.fused]
+        others = rng.permutation(rivals[rivals > 0])[: self.settings.fused_in_training - 1]
         places = np.concatenate([[0], np.sort(others)])
         return rng.permutation(places) if self.settings.shuffle else places
 

@@ -10,7 +10,7 @@ class EFTSettings(TunedSettings):
 
     adjustable = frozenset(
         {"fused", "beams", "length_penalty", "max_answer_tokens", "decide_first", "never_repeat", "source_length"}
-        | {"backbone", "lexical_weight", "history_in_query"}
+        | {"backbone", "lexical_weight", "history_in_query", "fusion_margin"}
     )
     for_training = TunedSettings.for_training | {
         *("fused_in_training", "retrieved_pool", "random_pool", "shuffle", "augment"),
@@ -50,6 +50,10 @@ class EFTSettings(TunedSettings):
     """The longest follow-up question, in word pieces."""
     history_in_query: bool = False
     """Beyond the paper: add the history's questions to the retriever's query."""
+    fusion_margin: NonNegativeFloat | None = None
+    """Beyond the paper: fuse only rules that score within this many standard deviations of the retriever's best."""
+    mark_history: bool = False
+    """Beyond the paper: write each answer of the history into the rule, after the words that it was about."""
     decide_first: bool = False
     """Beyond the paper: take the likeliest of yes, no and inquire, and search for a question only for inquire."""
     decision_weight: NonNegativeFloat = 0.0

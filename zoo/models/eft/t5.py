@@ -96,7 +96,7 @@ class T5(Backbone):
     def encode(self, sequences: Sequences, rows: np.ndarray) -> Tensor:
         """Starts a pass: it also brings the decoder's adapters up to date."""
         merge_adapters(self.model)
-        return encode_packed(self._encode_pack, sequences, rows, self.device, self.recompute)
+        return encode_packed(self._encode_pack, self, sequences, rows)
 
     def _encode_pack(self, pack: Pack) -> Tensor:
         stack = self.model.encoder

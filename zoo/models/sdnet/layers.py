@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from zoo.layers.common import NEVER
+from zoo.layers.lanes import in_lanes, lanes_open
 
 
 class SequenceDropout(nn.Module):
@@ -92,7 +93,9 @@ class BiLSTM(nn.Module):
 
     def forward(self, parts: Sequence[Tensor], real: Tensor | None = None) -> Tensor:
         x = self.dropout(side_by_side(parts))
-        return torch.cat([self.rightward(x)[0], _reversed(self.leftward(_reversed(x, real))[0], real)], 2)
+        jobs = [lambda x: self.rightward(x)[0], lambda x: _reversed(self.leftward(_reversed(x, real))[0], real)]
+        halves = in_lanes(jobs, list(self.parameters()), x) if lanes_open(x.device) else [job(x) for job in jobs]
+        return torch.cat([*halves], 2)
 
 
 def _reversed(x: Tensor, real: Tensor | None) -> Tensor:

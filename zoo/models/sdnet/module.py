@@ -14,6 +14,7 @@ from zoo.errors import UserError
 from zoo.files import digest
 from zoo.layers.common import masked_mean
 from zoo.layers.encoder import Encoder
+from zoo.layers.lanes import one_lane
 from zoo.models.base import ZooModule
 from zoo.models.sdnet.decoding import decode
 from zoo.models.sdnet.features import IGNORED, Inputs, SDNetFeaturiser
@@ -82,7 +83,9 @@ class SDNet(ZooModule):
         recompute = self.settings.gradient_checkpointing or len(passes) > len(batch.records)
 
         def turn_losses(inputs: Inputs) -> Tensor:
-            return functional.cross_entropy(self.network(inputs, self.locked(inputs)), inputs.targets, reduction="none")
+            with one_lane(recompute):
+                logits = self.network(inputs, self.locked(inputs))
+            return functional.cross_entropy(logits, inputs.targets, reduction="none")
 
         each = [
             checkpoint(turn_losses, inputs, use_reentrant=False) if recompute else turn_losses(inputs)
