@@ -15,7 +15,8 @@ from zoo.models.saved import model_type
 from zoo.training import assemble
 
 DEMO = Path(zoo.__file__).parent / "demo"
-SHARED = Path(__file__).parents[2] / "shared"
+ROOT = Path(__file__).parents[1]
+SHARED = ROOT.parent / "shared"
 COMMAND = [str(Path(sys.executable).with_name("zoo"))]
 READERS = ["sae", "eft", "sdnet"]
 

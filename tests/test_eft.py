@@ -8,6 +8,7 @@ import torch
 from benchmarks.random_backbones import write_t5
 from tests.support import SHARED, build, demo, needs_shared, read_json, rng, shaken
 from zoo.layers.common import Ragged
+from zoo.models.eft.features import marked_edus
 from zoo.models.eft.scenarios import statement, with_scenario
 from zoo.models.eft.search import BeamSearch
 from zoo.models.eft.t5 import T5
@@ -181,3 +182,21 @@ def test_follow_up_wording():
     )
     history = [Exchange(question="Are you at level 8?", answer="No")]
     assert repeats("were you at level 8", history) and not repeats("are you at level 10?", history)
+
+
+def test_answers_are_written_after_the_words_they_were_about():
+    said = [("Do you rent your home?", "Yes"), ("Do you own a boat?", "no"), ("Is it free?", "I wonder")]
+    edus = marked_edus(RULE, [Exchange(question=q, answer=a) for q, a in said])
+    assert edus[2:] == ["if you rent your home (yes),", "unless you own a boat (no).", "It is free."]
+
+
+def test_only_rules_within_the_margin_are_fused_and_training_keeps_the_gold_one(backbones):
+    pools = demo(build("eft", backbones, fusion_margin=1.0, fused=3, fused_in_training=3))[1].pools
+
+    def drawn(scores, source=None):
+        return sorted(pools.draw({"scores": np.array(scores)}, source).tolist())
+
+    assert drawn([5.0, 4.5, 3.0, 2.0]) == [0, 1]
+    assert drawn([5.0, 4.9, 4.8, 4.7]) == [0, 1, 2]
+    assert drawn([5.0, 3.0, 2.0], rng()) == [0]
+    assert drawn([1.0, 5.0, 3.0], rng()) == [0, 1]

@@ -12,7 +12,7 @@ __all__ = ["UserError", "load"]
 
 
 def load(model: str | Path, device: str | None = None, **settings: Any) -> "Reader":
-    """Loads a run folder, an exported folder or a hub id. `settings` are those that `--model.*` may change."""
+    """Loads a shipped model, a run folder, an exported folder or a hub id. `settings` are `--model.*` flags."""
     # Imported here so that `import zoo` stays instant.
     from zoo.inference.reader import Reader
 

@@ -1,6 +1,7 @@
 """Names to import paths. Paths are strings so that listing them imports nothing."""
 
 from importlib import import_module
+from pathlib import Path
 from typing import Any, NamedTuple
 
 
@@ -22,6 +23,15 @@ BENCHMARKS = {
     "or_sharc": "zoo.tasks.rules.task:RULES",
     "coqa": "zoo.tasks.conversation.task:CONVERSATION",
 }
+
+
+PRETRAINED = Path(__file__).parent / "pretrained"
+STARTER_NOTICE = "Each is a small starter, trained on a subset: its scores do not compare with published ones."
+
+
+def shipped() -> dict[str, Path]:
+    """The trained models in the package, by name."""
+    return {path.parent.name: path.parent for path in sorted(PRETRAINED.glob("*/model.json"))}
 
 
 def resolve(path: str) -> Any:

@@ -21,3 +21,10 @@ no_shared_edges:
 # Not a change to training: the reader is scored on the gold paragraphs.
 oracle:
   model: {oracle: true}
+# What the small preset adds to the paper, each taken away.
+no_titles:
+  model: {titles: false}
+no_chain:
+  model: {chain: false}
+no_span_prior:
+  model: {span_prior: false}

@@ -17,3 +17,12 @@ history_2:
   model: {history: 2}
 history_3:
   model: {history: 3}
+# What the small preset adds to the paper, each taken away.
+no_span_prior:
+  model: {span_prior: false}
+encoded_apart:
+  model: {joint: false, span_prior: false}
+history_first:
+  model: {question_first: false}
+no_answer_marks:
+  model: {mark_answers: false}

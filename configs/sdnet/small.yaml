@@ -1,14 +1,14 @@
 # For a laptop CPU: a narrower network that corrects a locked six-layer SQuAD 2 reader.
 model:
   encoder: deepset/tinyroberta-squad2
-  layers: 3
+  layers: 2
   word_vectors: encoder
   word_width: 64
   annotator: rules
   hidden: 64
   encoder_in_history: false
-  dropout: 0.1
-  embedding_dropout: 0.2
+  dropout: 0.2
+  embedding_dropout: 0.35
   joint: true
   span_prior: true
   question_first: true

@@ -14,7 +14,7 @@ from zoo import registry
 from zoo.errors import UserError
 
 _OVERRIDES = "Any --model.*, --data.* and --trainer.* setting may follow; --settings lists them."
-_TRAINED = "a run folder, an exported folder or a hub id"
+_TRAINED = ", ".join([*registry.shipped(), "a run folder, an exported folder or a hub id"])
 
 
 class _Parser(argparse.ArgumentParser):
@@ -43,12 +43,19 @@ def build_parser() -> argparse.ArgumentParser:
         return sub
 
     fit = verb("fit", "runs:fit", "train a model, or fine-tune a trained one", overrides=True)
-    fit.add_argument("--model", help=f"{', '.join(registry.MODELS)}; or {_TRAINED}")
-    fit.add_argument("--preset", type=str.lower, help="by default paper on a GPU, and small on a CPU or with demo data")
+    ablate = verb("ablate", "runs:ablate", "train a model and its ablations over several seeds", overrides=True)
+    for sub in (fit, ablate):
+        sub.add_argument("--model", help=f"{', '.join(registry.MODELS)}; or {_TRAINED}")
+        sub.add_argument(
+            "--preset", type=str.lower, help="by default paper on a GPU, and small on a CPU or with demo data"
+        )
+        sub.add_argument("--wandb", action="store_true", help="log to Weights & Biases; offline if you have no key")
     fit.add_argument("--ablation", type=str.lower, action="append", default=[], help="`zoo list` shows the names")
     fit.add_argument("--run_dir", type=Path, help="a new folder for the run; by default under runs/")
     fit.add_argument("--resume", type=Path, metavar="RUN", help="continue an interrupted run")
-    fit.add_argument("--wandb", action="store_true", help="log to Weights & Biases; offline if you have no key")
+    ablate.add_argument("--ablation", type=str.lower, nargs="+", action="extend", default=[], help="by default all")
+    ablate.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2], help="by default 0 1 2")
+    ablate.add_argument("--run_dir", type=Path, help="the folder of all the runs; finished ones are not run again")
 
     for name, summary in (
         ("validate", "score a trained model on the validation split"),
@@ -93,7 +100,18 @@ def build_parser() -> argparse.ArgumentParser:
     export.add_argument("--push", metavar="USER/REPO", help="upload it to the Hugging Face hub")
     export.add_argument("--public", action="store_true", help="make a new hub repository public")
 
-    verb("list", "catalogue:show", "show the models, presets, ablations and data sets")
+    report = verb("report", "experiments:report", "compare finished runs with each other and with the paper")
+    report.add_argument("runs", type=Path, nargs="+", metavar="RUN", help="a run folder, or a folder of them")
+    report.add_argument(
+        "--output", type=Path, default=Path("zoo-report"), help="the folder for report.md, .csv and .html"
+    )
+
+    dashboards = verb("dashboards", "experiments:dashboards", "create a W&B workspace for each model")
+    dashboards.add_argument("--model", type=str.lower, nargs="+", choices=registry.MODELS, help="by default all")
+    dashboards.add_argument("--entity", help="your W&B team; by default your account's")
+    dashboards.add_argument("--project", help="by default $WANDB_PROJECT, or zoo")
+
+    verb("list", "catalogue:show", "show the trained models, architectures, presets and ablations")
     return parser
 
 
@@ -102,6 +120,7 @@ def _quieten_libraries() -> None:
         "HF_HUB_DISABLE_TELEMETRY": "1",
         "TRANSFORMERS_VERBOSITY": "error",
         "HF_HUB_VERBOSITY": "error",
+        "WANDB_ERROR_REPORTING": "false",
     }.items():
         os.environ.setdefault(name, value)
     for name in (

@@ -1,5 +1,6 @@
-"""`fit`, `validate`, `test` and `predict`."""
+"""`fit`, `ablate`, `validate`, `test` and `predict`."""
 
+import gc
 import json
 import logging
 import sys
@@ -9,10 +10,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from zoo.cli.display import show_answer, show_scores
+from zoo.cli.experiments import write_report
 from zoo.errors import UserError
 from zoo.files import write_text
 from zoo.models.saved import model_type
 from zoo.training import assemble
+from zoo.training.ablate import plan
 from zoo.training.checkpoints import Interrupted
 from zoo.training.config import RunConfig
 from zoo.training.evaluate import evaluate as run_evaluation
@@ -52,6 +55,27 @@ def fit(args: Namespace) -> int:
             print(f"\nQuestion: {outcome.example[0]}")
             show_answer(outcome.example[1])
         print(f"\nRun folder: {folder}")
+    return 0
+
+
+def ablate(args: Namespace) -> int:
+    request = replace(_request(args, args.model), preset=args.preset, ablation=args.ablation)
+    runs = plan(request, args.seeds, args.run_dir)
+    if args.print_config:
+        print("---\n".join(f"# {run.folder}\n{run.config.as_yaml()}" for run in runs), end="")
+        return 0
+    try:
+        with redirect_stdout(sys.stderr):
+            for number, run in enumerate(runs, 1):
+                log.info(f"Run {number} of {len(runs)}")
+                run_training(run.config, run.folder, resume=run.begun, wandb=args.wandb)
+                # A model and its trainer refer to each other, and would stay in memory through the next run.
+                gc.collect()
+    except Interrupted as stop:
+        log.info("Stopped. The same command continues")
+        return 128 + stop.number
+    if is_main_process():
+        write_report([run.folder for run in runs], runs[0].folder.parent)
     return 0
 
 

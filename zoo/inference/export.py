@@ -56,6 +56,15 @@ def _code(text: str) -> str:
     return "`" + re.sub(r"[`\s]+", " ", text) + "`"
 
 
+def _origin(starter: dict[str, str]) -> list[str]:
+    return [
+        "This is a small starter model, trained on a subset of its benchmark. The subset borrows official dev or test "
+        "records, which `zoo validate` and `zoo test` leave out.\n",
+        f"With that subset in `$ZOO_DATA`, this command made it in {starter['cost']}:\n",
+        f"```\n{starter['command']}\n```\n",
+    ]
+
+
 def model_card(folder: Path) -> str:
     manifest = read_manifest(folder)
     card, entry = manifest.card, registry.MODELS[manifest.architecture]
@@ -65,19 +74,22 @@ def model_card(folder: Path) -> str:
     backbones = sorted({name for name in names if "/" in name})
     on_hub = [name for name in backbones if not Path(name).is_absolute()]
     header = {"library_name": "zoo", "pipeline_tag": "question-answering", "language": "en", "base_model": on_hub}
-    scores = card.get("scores", {})
+    scores, starter = card.get("scores", {}), card.get("starter", {})
+    licences = starter.get("licences", {})
     lines = [
         f"---\n{yaml.safe_dump(header)}---\n",
-        f"# {manifest.architecture}: {entry.summary}\n",
+        f"# {starter.get('name', manifest.architecture)}: {entry.summary}\n",
         f"Trained with the {_code(str(card.get('preset')))} preset, on {card.get('training_records', 0):,} records.\n",
-        '```\nzoo ask --model THIS_FOLDER_OR_HUB_ID --docs notes/ "Your question?"\n```\n',
+        f'```\nzoo ask --model {starter.get("name", "THIS_FOLDER_OR_HUB_ID")} --docs notes/ "Your question?"\n```\n',
+        *(_origin(starter) if starter else []),
         "## Data and licences\n",
         *(
             f"- Data {_code(name)}: {credits.get(name, 'supplied by whoever trained the model')}"
             for name in card.get("data", [])
         ),
         *(
-            f"- Backbone {_code(name if name in on_hub else Path(name).name)}: under its own licence"
+            f"- Backbone {_code(name if name in on_hub else Path(name).name)}: "
+            f"{licences.get(name, 'under its own licence')}"
             for name in backbones
         ),
         *(

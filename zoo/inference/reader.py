@@ -9,15 +9,23 @@ from weakref import WeakKeyDictionary
 import torch
 from pydantic import ValidationError
 
-from zoo.data.features import Featuriser
+from zoo.data.features import Batch, Featuriser
 from zoo.errors import UserError, first_problem
 from zoo.inference.library import Document, Documents, Library, signature, sources
 from zoo.layers.hardware import default_device, fast_at_bf16
+from zoo.models.grid import Grid
 from zoo.models.saved import load_model
 from zoo.tasks.base import Query
 from zoo.tasks.types import Answer, Exchange
 
 _BATCH_SIZE = 16
+
+
+def _query(question: str, history: Iterable[tuple[str, str]], scenario: str) -> Query:
+    try:
+        return Query("1", question, [Exchange(question=asked, answer=said) for asked, said in history], scenario)
+    except ValidationError as error:
+        raise UserError(f"history, {first_problem(error)}") from error
 
 
 class Reader:
@@ -57,11 +65,21 @@ class Reader:
         scenario: str = "",
     ) -> Answer:
         """`history` holds earlier (question, answer) pairs; `scenario` is what is known about the person, for rules."""
-        try:
-            turns = [Exchange(question=asked, answer=said) for asked, said in history]
-        except ValidationError as error:
-            raise UserError(f"history, {first_problem(error)}") from error
-        return self.answer([Query("1", question, turns, scenario)], self.index(documents))[0]
+        return self.answer([_query(question, history, scenario)], self.index(documents))[0]
+
+    def inspect(
+        self,
+        question: str,
+        documents: Documents | Library | None = None,
+        *,
+        history: Iterable[tuple[str, str]] = (),
+        scenario: str = "",
+    ) -> dict[str, Grid]:
+        """The rankings, graphs and attention behind what `ask` answers, as labelled matrices."""
+        with self._lock:
+            batch = self._batch([_query(question, history, scenario)], self.index(documents))
+            with torch.inference_mode(), self.model.autocast():
+                return self.model.inspect(self.model.on_device(batch))
 
     def ask_many(self, questions: Iterable[str], documents: Documents | Library | None = None) -> list[Answer]:
         """Independent questions about the same documents, in batches."""
@@ -76,11 +94,14 @@ class Reader:
         answers: list[Answer] = []
         for start in range(0, len(queries), _BATCH_SIZE):
             with self._lock:
-                records = [self._record(query, library) for query in queries[start : start + _BATCH_SIZE]]
-                if library not in self._featurisers:
-                    self._featurisers[library] = self.model.featuriser(library.collection, library.cache)
-                answers += self.model.respond(self._featurisers[library].batch(records))
+                answers += self.model.respond(self._batch(queries[start : start + _BATCH_SIZE], library))
         return answers
+
+    def _batch(self, queries: Sequence[Query], library: Library) -> Batch:
+        records = [self._record(query, library) for query in queries]
+        if library not in self._featurisers:
+            self._featurisers[library] = self.model.featuriser(library.collection, library.cache)
+        return self._featurisers[library].batch(records)
 
     def _record(self, query: Query, library: Library) -> Any:
         if not query.question.strip():

@@ -16,6 +16,7 @@ from zoo.errors import UserError
 from zoo.files import digest
 from zoo.layers.backbone import Backbone
 from zoo.models.calibration import Calibration
+from zoo.models.grid import Grid
 from zoo.models.settings import Settings
 from zoo.tasks.base import Table, Task
 from zoo.tasks.types import Answer, Collection
@@ -54,6 +55,10 @@ class ZooModule(LightningModule, ABC):
     @abstractmethod
     def answer(self, batch: Batch) -> Sequence[Answer]:
         """One answer for each answer id of each record, in order."""
+
+    def inspect(self, batch: Batch) -> dict[str, Grid]:
+        """What happens inside the model for a batch of one question."""
+        return {}
 
     def join(self, others: Sequence["ZooModule"]) -> None:
         """Makes this model answer as the average of itself and `others`."""

@@ -42,8 +42,8 @@ def architecture_of(model: ZooModule) -> str:
     return next(name for name, entry in registry.MODELS.items() if entry.path == path)
 
 
-def save_model(model: ZooModule, folder: Path) -> None:
-    """Writes a new folder, whole or not at all."""
+def save_model(model: ZooModule, folder: Path, short_adapters: bool = False) -> None:
+    """Writes a new folder, whole or not at all. Short adapters are in bf16, to which a bf16 run rounds them anyway."""
     with atomic(folder) as scratch:
         scratch.mkdir()
         settings = model.settings.model_dump() | {name: name for name in model.parts}
@@ -57,29 +57,37 @@ def save_model(model: ZooModule, folder: Path) -> None:
         )
         write_json(scratch / MANIFEST, manifest.model_dump())
         weights = {name: tensor.cpu().contiguous() for name, tensor in model.trained_weights().items()}
+        if short_adapters:
+            weights |= {name: tensor.bfloat16() for name, tensor in weights.items() if name.endswith((".down", ".up"))}
         (scratch / WEIGHTS).write_bytes(save(weights))
         (scratch / TRAINED_ON).write_bytes(save({"hashes": torch.tensor(model.trained_on)}))
         if model.collection:
             texts = {name: passage.model_dump(exclude_defaults=True) for name, passage in model.collection.items()}
             write_json(scratch / COLLECTION, texts)
         for name, part in model.parts.items():
-            save_model(part, scratch / name)
+            save_model(part, scratch / name, short_adapters)
 
 
 def locate(name: str | Path) -> Path:
-    """The folder of a run folder, an exported folder or a hub id."""
+    """The folder of a run folder, an exported folder, a shipped model or a hub id, tried in that order."""
     path = Path(name).expanduser()
     for folder in (path, path / "model"):
         if (folder / MANIFEST).is_file():
             return folder
     if str(name).lower() in registry.MODELS:
-        raise UserError(f"'{name}' is an untrained architecture; train it with `zoo fit` and give the run folder")
+        raise UserError(f"'{name}' is an untrained architecture; give {_choices()}")
     if (path / "config.yaml").exists():
         raise UserError(f"{name} has not finished training; continue it with `zoo fit --resume {name}`")
+    if packaged := registry.shipped().get(str(name).lower()):
+        return packaged
     # A mistyped local path is not sent to the hub.
     if path.exists() or str(name).count("/") != 1 or path.parent.exists() or path.parts[0] == "runs":
-        raise UserError(f"--model {name}: no trained model there; give a run folder, an exported folder or a hub id")
+        raise UserError(f"--model {name}: no trained model there; give {_choices()}")
     return hub_folder(str(name), ["*.json", "*.safetensors"], [[MANIFEST], [WEIGHTS]])
+
+
+def _choices() -> str:
+    return ", ".join([*registry.shipped(), "a run folder from `zoo fit`, an exported folder or a hub id"])
 
 
 def read_manifest(folder: Path) -> Manifest:

@@ -1,7 +1,7 @@
 """What shared code may ask of a task."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
@@ -25,6 +25,8 @@ A = TypeVar("A", bound=Answer)
 class Benchmark:
     name: str
     credit: str
+    full_size: tuple[int, int]
+    """How many training and validation records the official files have."""
     splits: dict[str, list[Download]]
     originals: dict[str, str] = field(default_factory=dict)
     """File names by split that users may hold in place of the downloads."""
@@ -49,6 +51,13 @@ class Query:
 class Table(NamedTuple):
     columns: list[str]
     rows: list[list[Any]]
+
+
+class Judged(NamedTuple):
+    question: str
+    expected: str
+    answer: Answer
+    quality: float
 
 
 class Task(ABC, Generic[R, A]):
@@ -92,6 +101,10 @@ class Task(ABC, Generic[R, A]):
         """The question that each of the record's answers replies to."""
 
     @abstractmethod
+    def expected_of(self, record: R) -> list[str]:
+        """The right answer to each of those questions."""
+
+    @abstractmethod
     def metric(self) -> "Metric":
         """Its `update` takes a record and the answers by id; its `compute` gives scores from 0 to 100."""
 
@@ -120,6 +133,14 @@ class Task(ABC, Generic[R, A]):
     def check(self, record: R, collection: Collection, training: bool) -> None:
         """Raises `ValueError` if the record cannot be used with this collection."""
         return None
+
+    def judged(self, records: Iterable[R], answers: Iterable[A]) -> Iterator[Judged]:
+        by_id = {answer.id: answer for answer in answers}
+        for record in records:
+            given = [by_id[key] for key in record.answer_ids()]
+            yield from map(
+                Judged, self.questions_of(record), self.expected_of(record), given, self.quality(record, by_id)
+            )
 
     def score(self, records: Iterable[R], answers: Iterable[A]) -> dict[str, float]:
         metric = self.metric()

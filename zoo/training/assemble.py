@@ -1,6 +1,6 @@
 """Decides what a command line means: which model, which preset, and which values on top."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
@@ -14,7 +14,7 @@ from zoo.data.sources import DEMO, is_named
 from zoo.errors import UserError
 from zoo.layers.hardware import default_device
 from zoo.models.saved import locate, read_manifest
-from zoo.training.config import RunConfig, literal, read_yaml
+from zoo.training.config import FREE_ON_RESUME, RunConfig, leaves, literal, read_yaml
 from zoo.training.presets import ablations, pick, presets
 from zoo.training.trainer import default_precision
 from zoo.training.trust import check_config
@@ -22,7 +22,6 @@ from zoo.training.trust import check_config
 _NAMES = ("architecture", "preset", "ablation", "init_from", "stages")
 _HARDWARE = ("accelerator", "devices", "num_nodes", "strategy", "precision", "enable_progress_bar")
 _BUDGET = ("max_epochs", "max_steps", "max_time", "limit_train_batches", "limit_val_batches", "fast_dev_run")
-_FREE_ON_RESUME = {"checkpoint_minutes", "data.workers", "trainer.enable_progress_bar", "trainer.log_every_n_steps"}
 _MODEL_MARKERS = ("config.json", "config.cfg", "meta.json", "model.json", "config.yaml")
 
 
@@ -57,21 +56,19 @@ def for_evaluation(request: Request) -> RunConfig:
 def for_resuming(request: Request, run: Path) -> RunConfig:
     if not (run / "config.yaml").is_file():
         raise UserError(f"--resume {run}: not a run folder; it has no config.yaml")
-    saved = for_training(Request(configs=[run / "config.yaml"], allow=request.allow))
     wanted = for_training(replace(request, configs=[run / "config.yaml", *request.configs]))
-    before = dict(_leaves(saved.as_dict()))
-    for key, value in _leaves(wanted.as_dict()):
-        if value != before.get(key) and not key.endswith(tuple(_FREE_ON_RESUME)):
-            raise UserError(
-                f"--{key} {value} conflicts with {run}, which has {before.get(key)}; resume without it, "
-                f"or start a new run from its weights with --model {run}"
-            )
+    check_unchanged(wanted, run, request.allow)
     return wanted
 
 
-def _leaves(values: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in values.items():
-        yield from _leaves(value, f"{prefix}{key}.") if isinstance(value, dict) else [(f"{prefix}{key}", value)]
+def check_unchanged(wanted: RunConfig, run: Path, allow: Sequence[str]) -> None:
+    before = dict(leaves(for_training(Request(configs=[run / "config.yaml"], allow=allow)).as_dict()))
+    for key, value in leaves(wanted.as_dict()):
+        if value != before.get(key) and not key.endswith(FREE_ON_RESUME):
+            raise UserError(
+                f"--{key} {value} conflicts with {run}, which has {before.get(key)}; continue it as it was, "
+                f"choose another --run_dir, or start a new run from its weights with --model {run}"
+            )
 
 
 def _merged(layers: Sequence[dict[str, Any]]) -> Any:
@@ -113,7 +110,7 @@ def _assemble(request: Request, given: dict[str, Any], inherited: dict[str, Any]
     config = _parse(architecture, request, [recipe, start, inherited or {}, given, *changes], own_flags)
     config.preset, config.ablation = preset, list(dict.fromkeys([*given.get("ablation", []), *request.ablation]))
     config.init_from = (
-        (str(Path(name).expanduser().absolute()) if Path(name).expanduser().exists() else name) if trained else None
+        (_absolute(name) if trained.is_relative_to(Path(name).expanduser()) else name) if trained else None
     )
 
     for part in config.model.parts:

@@ -2,7 +2,7 @@
 
 import json
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,8 @@ from zoo.errors import UserError, first_problem
 from zoo.models.saved import model_type, validated
 from zoo.models.settings import Settings
 
+FREE_ON_RESUME = ("checkpoint_minutes", "data.workers", "trainer.enable_progress_bar", "trainer.log_every_n_steps")
+"""Settings that have no bearing on a run's result."""
 _TRAINER_DEFAULTS = {"num_sanity_val_steps": 0, "enable_model_summary": False, "log_every_n_steps": 10}
 
 
@@ -104,6 +106,12 @@ class RunConfig:
 
     def as_yaml(self) -> str:
         return yaml.safe_dump(literal(self.as_dict()), sort_keys=False, allow_unicode=True)
+
+
+def leaves(values: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Each setting under its dotted name."""
+    for key, value in values.items():
+        yield from leaves(value, f"{prefix}{key}.") if isinstance(value, dict) else [(f"{prefix}{key}", value)]
 
 
 def literal(value: Any) -> Any:

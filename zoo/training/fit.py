@@ -23,7 +23,8 @@ from zoo.training.config import RunConfig
 from zoo.training.csv_log import CSVLog
 from zoo.training.runs import claimed
 from zoo.training.trainer import DTYPES, build_trainer, read_checkpoint
-from zoo.training.wandb_log import ID_FILE, WandbLog
+from zoo.training.validation_file import write_validation
+from zoo.training.wandb_log import ID_FILE, WandbLog, sweep_run
 
 log = logging.getLogger("zoo")
 
@@ -43,7 +44,8 @@ def fit(config: RunConfig, folder: Path, resume: bool = False, wandb: bool = Fal
             return Outcome(json.loads((folder / "metrics.json").read_bytes()))
         log.info(f"Preset {config.preset}: {config.architecture} on {config.data.source}, in {folder}")
         for name, stage in config.stages.items():
-            fit(stage, folder / "stages" / name, resume, wandb)
+            # A sweep's trial is one W&B run, which belongs to the main model.
+            fit(stage, folder / "stages" / name, resume, wandb and not sweep_run())
         dashboard = WandbLog(config, folder) if wandb or (folder / ID_FILE).exists() else None
         try:
             return _train(config, folder, dashboard)
@@ -120,6 +122,7 @@ def _export(model: ZooModule, data: DataModule, config: RunConfig, folder: Path)
     model.collection = data.collection
     seen = [model.trained_on, data.training.numbers("hash"), *(part.trained_on for part in model.parts.values())]
     model.trained_on = np.unique(np.concatenate(seen))
+    model.card.pop("starter", None)
     model.card |= {
         "preset": config.preset,
         "ablation": config.ablation,
@@ -133,4 +136,5 @@ def _export(model: ZooModule, data: DataModule, config: RunConfig, folder: Path)
     shutil.rmtree(folder / "model", ignore_errors=True)
     save_model(model, folder / "model")
     write_json(folder / "predictions.json", model.task.to_official(model.answers))
+    write_validation(folder, model.task, model.records, model.answers)
     write_json(folder / "metrics.json", model.scores)

@@ -5,6 +5,7 @@ import os
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,15 @@ log = logging.getLogger("zoo")
 ID_FILE = "wandb-id"
 _PREDICTIONS_SHOWN = 1_000
 _CONNECT_SECONDS, _UPLOAD_SECONDS = 20, 300
+
+
+def project_name() -> str:
+    return os.environ.get("WANDB_PROJECT", "zoo")
+
+
+def sweep_run() -> str | None:
+    """The id that a sweep's agent gave this trial."""
+    return os.environ.get("WANDB_RUN_ID") if "WANDB_SWEEP_ID" in os.environ else None
 
 
 class WandbLog(Logger):
@@ -43,14 +53,13 @@ class WandbLog(Logger):
         return ""
 
     def _start(self, config: RunConfig) -> None:
-        os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
         import wandb
 
         if not (self.folder / ID_FILE).exists():
-            write_text(self.folder / ID_FILE, uuid.uuid4().hex[:12])
+            write_text(self.folder / ID_FILE, sweep_run() or uuid.uuid4().hex[:12])
         options: dict[str, Any] = {
             "id": (self.folder / ID_FILE).read_text().strip(),
-            "project": os.environ.get("WANDB_PROJECT", "zoo"),
+            "project": project_name(),
             "name": os.environ.get("WANDB_NAME", f"{config.architecture}: {self.folder.name}"),
             "dir": self.folder,
             "config": config.as_dict(),
@@ -107,12 +116,10 @@ class WandbLog(Logger):
 
 
 def _predictions(model: ZooModule) -> Table:
-    task, by_id, rows = model.task, {answer.id: answer for answer in model.answers}, []
-    for record in model.records[:_PREDICTIONS_SHOWN]:
-        for key, question, quality in zip(
-            record.answer_ids(), task.questions_of(record), task.quality(record, by_id), strict=True
-        ):
-            answer = by_id[key]
-            evidence = "\n".join([*(f"{item.place()}: {item.text}" for item in answer.evidence), *answer.notes()])
-            rows.append([key, question, answer.text, answer.score, quality, evidence])
-    return Table(["id", "question", "answer", "score", "quality", "evidence"], rows[:_PREDICTIONS_SHOWN])
+    rows = []
+    for question, expected, answer, quality in islice(
+        model.task.judged(model.records, model.answers), _PREDICTIONS_SHOWN
+    ):
+        evidence = "\n".join([*(f"{item.place()}: {item.text}" for item in answer.evidence), *answer.notes()])
+        rows.append([answer.id, question, answer.text, expected, answer.score, quality, evidence])
+    return Table(["id", "question", "answer", "expected", "score", "quality", "evidence"], rows)

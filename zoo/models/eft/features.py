@@ -136,7 +136,9 @@ class EFTFeaturiser(Featuriser[RuleTurn]):
             self._targets(records, features, candidates, gold) if rng else None,
         )
 
-    def _add(self, sequences: Sequences, name: str, rule: Passage, dialogue: np.ndarray, marked: Sequence[Exchange]) -> Candidate:
+    def _add(
+        self, sequences: Sequences, name: str, rule: Passage, dialogue: np.ndarray, marked: Sequence[Exchange]
+    ) -> Candidate:
         """T5 has no fixed length, so a long dialogue widens the window and is never cut."""
         body = self._rule(rule.text, marked)
         limit = max(self.settings.source_length, len(self.prefix) + len(dialogue) + _MIN_RULE_ROOM)

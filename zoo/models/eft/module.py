@@ -18,6 +18,7 @@ from zoo.models.eft.search import BeamSearch
 from zoo.models.eft.settings import EFTSettings
 from zoo.models.eft.t5 import T5, KeysValues
 from zoo.models.eft.wording import recased, repeats
+from zoo.models.grid import Grid
 from zoo.tasks.rules.edus import edu_spans
 from zoo.tasks.rules.entailment import STATES
 from zoo.tasks.rules.records import DECISIONS, Condition, RuleAnswer, RuleTurn
@@ -100,6 +101,22 @@ class EFT(ZooModule):
         states = self.encode(batch.inputs)
         return self.explained(batch, states, *self._generate(batch.records, states, batch.inputs))
 
+    def inspect(self, batch: Batch) -> dict[str, Grid]:
+        inputs, states = batch.inputs, self.encode(batch.inputs)
+        names = [item.rule.title or item.name for item in inputs.candidates[0]]
+        named = self.rule_logits(states, inputs)[0].softmax(0).cpu().numpy()
+        found = {
+            "retrieved": Grid(inputs.retrieval_scores[:, None].cpu().numpy(), names, ["score"]),
+            "named": Grid(named[:, None], names, ["probability"]),
+            "decision": Grid(self._generate(batch.records, states, inputs)[1].numpy(), ["probability"], [*DECISIONS]),
+        }
+        if self.entailment:
+            chosen = inputs.candidates[0][named.argmax()]
+            edus = [chosen.rule.text[start:end] for start, end in edu_spans(chosen.rule.text)]
+            chances = self._condition_logits(states, [chosen])[0, : len(edus)].softmax(1)
+            found["conditions"] = Grid(chances.cpu().numpy(), edus, [*STATES])
+        return found
+
     def _generate(self, records: Sequence[RuleTurn], states: Tensor, inputs: Inputs) -> tuple[list[str], Tensor]:
         """Each turn's answer, and its probabilities of yes, no and inquire."""
         settings, t5 = self.settings, self.t5
@@ -173,12 +190,16 @@ class EFT(ZooModule):
             )
         return answers
 
+    def _condition_logits(self, states: Tensor, chosen: Sequence[Candidate]) -> Tensor:
+        assert self.entailment
+        markers = longs(np.concatenate([item.markers for item in chosen]))
+        markers, layout = self.on_device((markers, Ragged.of([len(item.markers) for item in chosen])))
+        return layout.pad(self.entailment(states[markers], layout))
+
     def _conditions(self, states: Tensor, chosen: Sequence[Candidate]) -> list[list[Condition]]:
         if not self.entailment:
             return [[] for _ in chosen]
-        markers = longs(np.concatenate([item.markers for item in chosen]))
-        markers, layout = self.on_device((markers, Ragged.of([len(item.markers) for item in chosen])))
-        predicted = layout.pad(self.entailment(states[markers], layout).argmax(1)).tolist()
+        predicted = self._condition_logits(states, chosen).argmax(2).tolist()
         return [
             [
                 Condition(**dict(item.rule.evidence(*span)), state=STATES[state])

@@ -5,13 +5,15 @@ from pathlib import Path
 from pytorch_lightning.utilities import move_data_to_device
 from torch import Tensor
 
-from zoo.data.features import Batch
+from zoo.data.features import Batch, Features
 from zoo.errors import UserError
 from zoo.layers.common import log_odds
 from zoo.models.base import ZooModule
+from zoo.models.grid import Grid
 from zoo.models.sae.decoding import decode
 from zoo.models.sae.features import SAEFeaturiser
-from zoo.models.sae.ranker import Ranker, ranked
+from zoo.models.sae.inspection import grids
+from zoo.models.sae.ranker import Ranker, Ranking, ranked
 from zoo.models.sae.reader import Reader, Reading
 from zoo.models.sae.settings import SAESettings
 from zoo.tasks.multihop.records import MultihopAnswer, MultihopQuestion
@@ -36,7 +38,8 @@ class SAE(ZooModule):
         total = self.settings.span_weight * reading["span"] + reading["support"] + reading["kind"]
         return {"loss": sum(selecting.values(), total), **selecting, **reading}
 
-    def answer(self, batch: Batch) -> list[MultihopAnswer]:
+    def _read(self, batch: Batch) -> tuple[Ranking, list[list[int]], list[Features], list[Reading]]:
+        """The ranking, then each question's chosen paragraphs with their features and the reader's logits."""
         ranking = move_data_to_device(self.ranker(batch.inputs.ranker), "cpu")
         chosen = [
             self._choose(record, order) for record, order in zip(batch.records, ranked(ranking).tolist(), strict=True)
@@ -44,9 +47,17 @@ class SAE(ZooModule):
         featuriser = self.featuriser({})
         features = featuriser.readings(batch.records, chosen)
         readings = [part.cpu() for part in self.reader(self.on_device(featuriser.reader_inputs(features)))]
+        return ranking, chosen, features, [Reading(*parts) for parts in zip(*readings, strict=True)]
+
+    def inspect(self, batch: Batch) -> dict[str, Grid]:
+        ranking, _, features, readings = self._read(batch)
+        return grids(batch.records[0], ranking, features[0], readings[0])
+
+    def answer(self, batch: Batch) -> list[MultihopAnswer]:
+        ranking, chosen, features, readings = self._read(batch)
         answers = []
         for row, record in enumerate(batch.records):
-            answer = decode(record, features[row], Reading(*(part[row] for part in readings)), self.settings)
+            answer = decode(record, features[row], readings[row], self.settings)
             answer.selected = chosen[row]
             if answer.signals:
                 singles = ranking.singles[row, chosen[row]]

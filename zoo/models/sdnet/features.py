@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from zoo.data.features import Features, Featuriser, ints, unflatten
+from zoo.data.features import Features, Featuriser, Opaque, ints, unflatten
 from zoo.layers.common import Ragged, longs
 from zoo.layers.encoder import Encoder
 from zoo.models.sdnet.bags import Bags
@@ -38,6 +38,7 @@ class Inputs(NamedTuple):
     """Some turns of one story."""
 
     turns: list[int]
+    asked: Opaque[list[Asked]]
     words: np.ndarray
     jobs: list[EncoderJob]
     """Words in order: the passage's, then the questions'. If joint: a passage per turn, and each first token last."""
@@ -145,6 +146,7 @@ class SDNetFeaturiser(Featuriser[Conversation]):
             matches = [self._matches(words, item, row, utterances[2 * item.turn]) for item in asked]
             yield Inputs(
                 turns,
+                Opaque(asked),
                 words,
                 self._joint_job(passage.ids, bags, asked)
                 if self.settings.joint

@@ -71,6 +71,9 @@ class Attention(nn.Module):
     def forward(
         self, askers: Sequence[Tensor], keys: Sequence[Tensor] | None, values: Tensor, real: Tensor | None
     ) -> Tensor:
+        return self.weights(askers, keys, real) @ values
+
+    def weights(self, askers: Sequence[Tensor], keys: Sequence[Tensor] | None, real: Tensor | None) -> Tensor:
         """Without `keys` this is self-attention, in which a word does not attend to itself."""
         left = self.project(askers)
         right = left if keys is None else self.project(keys)
@@ -80,7 +83,7 @@ class Attention(nn.Module):
             scores.diagonal(dim1=1, dim2=2).fill_(NEVER / 2)
         if real is not None:
             scores = scores.masked_fill(~real[:, None], NEVER)
-        return scores.softmax(2) @ values
+        return scores.softmax(2)
 
 
 class BiLSTM(nn.Module):

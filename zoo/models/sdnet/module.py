@@ -16,8 +16,10 @@ from zoo.layers.common import masked_mean
 from zoo.layers.encoder import Encoder
 from zoo.layers.lanes import one_lane
 from zoo.models.base import ZooModule
+from zoo.models.grid import Grid
 from zoo.models.sdnet.decoding import decode
 from zoo.models.sdnet.features import IGNORED, Inputs, SDNetFeaturiser
+from zoo.models.sdnet.inspection import grids, layer_weights
 from zoo.models.sdnet.locked import LockedFeatures
 from zoo.models.sdnet.network import Network
 from zoo.models.sdnet.settings import ENCODER_VECTORS, SDNetSettings
@@ -63,11 +65,12 @@ class SDNet(ZooModule):
         self.parts |= {f"member{number}": other for number, other in enumerate(others, 2)}
 
     def tables(self) -> dict[str, Table]:
-        if self.network.mix is None:
-            return super().tables()
-        weights = self.network.mix.alpha.softmax(0).tolist()
-        rows = [[layer, weight] for layer, weight in enumerate(weights, self.encoder.depth - len(weights) + 1)]
-        return super().tables() | {"layer_weights": Table(["layer", "weight"], rows)}
+        rows = [list(row) for row in layer_weights(self.network, self.encoder.depth).items()]
+        return super().tables() | ({"layer_weights": Table(["layer", "weight"], rows)} if rows else {})
+
+    def inspect(self, batch: Batch) -> dict[str, Grid]:
+        inputs = batch.inputs[0][0]
+        return grids(self.network, self.encoder.depth, batch.records[0].story, inputs, self.locked(inputs))
 
     def on_fit_start(self) -> None:
         if layers := self.locked.layers:

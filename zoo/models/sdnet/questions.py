@@ -16,6 +16,7 @@ WORD, QUESTION_MARK, ANSWER_MARK = range(3)
 class Asked(NamedTuple):
     turn: int
     depth: int
+    text: str
     ids: np.ndarray
     bags: Bags
     words: np.ndarray
@@ -55,4 +56,4 @@ def compose(
         tables += [marker, words]
         markers += [ANSWER_MARK if number % 2 else QUESTION_MARK, *[WORD] * len(words)]
     (encoded,), table = pieces.with_offsets([text]), np.concatenate(tables)
-    return Asked(turn, depth, encoded.ids, Bags.of_words(encoded, table), table, np.array(markers))
+    return Asked(turn, depth, text, encoded.ids, Bags.of_words(encoded, table), table, np.array(markers))

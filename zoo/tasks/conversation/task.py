@@ -33,6 +33,7 @@ class Conversations(Task[Conversation, TurnAnswer]):
     benchmark = Benchmark(
         "coqa",
         "CoQA (Reddy et al. 2019); its passages are under CC BY-SA 4.0, Apache, and MCTest's and RACE's licences",
+        (7_199, 500),
         {split: [Download(f"{_HOST}coqa-{split}-v1.0.json", sha)] for split, sha in _SUMS.items()},
     )
     record_type = Conversation
@@ -84,6 +85,9 @@ class Conversations(Task[Conversation, TurnAnswer]):
 
     def questions_of(self, record: Conversation) -> list[str]:
         return [turn.question for turn in record.turns[record.given :]]
+
+    def expected_of(self, record: Conversation) -> list[str]:
+        return [turn.answer or "" for turn in record.turns[record.given :]]
 
     def breakdown(self, records: Sequence[Conversation], answers: Mapping[str, TurnAnswer]) -> dict[str, Table]:
         by_turn = defaultdict(list)

@@ -37,6 +37,7 @@ class Multihop(Task[MultihopQuestion, MultihopAnswer]):
     benchmark = Benchmark(
         "hotpotqa",
         "HotpotQA (Yang et al. 2018), CC BY-SA 4.0",
+        (90_447, 7_405),
         {split: [Download(_HUB + name, sha) for name, sha in files.items()] for split, files in _FILES.items()},
         originals={"train": "hotpot_train_v1.1.json", "dev": "hotpot_dev_distractor_v1.json"},
     )
@@ -78,6 +79,9 @@ class Multihop(Task[MultihopQuestion, MultihopAnswer]):
 
     def questions_of(self, record: MultihopQuestion) -> list[str]:
         return [record.question]
+
+    def expected_of(self, record: MultihopQuestion) -> list[str]:
+        return [record.answer or ""]
 
     def metric(self) -> HotpotMetric:
         return HotpotMetric()

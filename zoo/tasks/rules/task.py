@@ -41,6 +41,7 @@ class Rules(Task[RuleTurn, RuleAnswer]):
     benchmark = Benchmark(
         "or_sharc",
         "OR-ShARC (Gao et al. 2021), from ShARC (Saeidi et al. 2018), CC BY-SA 3.0",
+        (17_936, 1_105),
         {split: [Download(f"{_HOST}open_retrieval_sharc_{split}.json", sha)] for split, sha in _SUMS.items()},
         collection=Download(
             f"{_HOST}id2snippet.json", "859a6c9fca2b153ff72b834b9fcef520117b09088d4da9a66f6b1db48b8f7124"
@@ -98,6 +99,9 @@ class Rules(Task[RuleTurn, RuleAnswer]):
         turns = (f"({turn.question} {turn.answer})" for turn in record.history)
         return [" ".join([record.scenario, record.question, *turns]).strip()]
 
+    def expected_of(self, record: RuleTurn) -> list[str]:
+        return [record.answer or ""]
+
     def breakdown(self, records: Sequence[RuleTurn], answers: Mapping[str, RuleAnswer]) -> dict[str, Table]:
         counts = Counter((record.decision(), answers[record.id].decision) for record in records)
         rows = [[gold, *(counts[gold, predicted] for predicted in DECISIONS)] for gold in DECISIONS]
@@ -138,6 +142,9 @@ class RuleRetrieval(Rules):
 
     def quality(self, record: RuleTurn, answers: Mapping[str, RuleAnswer]) -> list[float]:
         return [float([record.gold_rule] == (answers[record.id].retrieved or [])[:1])]
+
+    def expected_of(self, record: RuleTurn) -> list[str]:
+        return [f"rule {record.gold_rule}"]
 
     def breakdown(self, records: Sequence[RuleTurn], answers: Mapping[str, RuleAnswer]) -> dict[str, Table]:
         return {}

@@ -1,0 +1,2 @@
+# What `zoo dashboards` shows beyond the panels that every model has.
+tables: [layer_weights, f1_by_turn]

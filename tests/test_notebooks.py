@@ -1,0 +1,39 @@
+"""The notebooks run here on tiny models: a local folder is found before a shipped model of the same name."""
+
+import shutil
+from pathlib import Path
+
+import nbformat
+import numpy as np
+import pytest
+from nbclient import NotebookClient
+
+import zoo
+from tests.support import READERS, ROOT
+
+
+@pytest.mark.parametrize("name", ["quick_start", *READERS])
+def test_a_notebook_runs_and_shows_something(name, trained):
+    shutil.copytree(ROOT / "examples", "examples")
+    Path("notebooks").mkdir()
+    for model in READERS:
+        Path("notebooks", f"{model}-small").symlink_to(trained(model))
+    notebook = nbformat.read(ROOT / "notebooks" / f"{name}.ipynb", 4)
+    NotebookClient(notebook, timeout=120, resources={"metadata": {"path": "notebooks"}}).execute()
+    kinds = {kind for cell in notebook.cells for output in cell.get("outputs", []) for kind in output.get("data", {})}
+    assert "text/html" in kinds and ("image/png" in kinds or name == "quick_start")
+
+
+@pytest.mark.parametrize(("name", "documents"), [("sae", "notes"), ("eft", "rules"), ("sdnet", "story.txt")])
+def test_inspect_labels_every_value_and_agrees_with_ask(name, documents, trained):
+    reader, asked = zoo.load(trained(name)), ("Who built it?", ROOT / "examples" / documents)
+    inside, answer = reader.inspect(*asked), reader.ask(*asked)
+    assert all(grid.values.shape == (len(grid.rows), len(grid.columns)) for grid in inside.values())
+    if name == "sae":
+        assert inside["support"].rows[inside["support"].values.argmax()] in [item.text for item in answer.evidence]
+    elif name == "eft":
+        states = np.array(inside["conditions"].columns)[inside["conditions"].values.argmax(1)]
+        assert states.tolist() == [item.state for item in answer.conditions]
+    else:
+        assert inside["attention_1"].columns == ["[Q]", "Who", "built", "it", "?"]
+        assert inside["attention_1"].values.sum(1) == pytest.approx(1, abs=0.02)

@@ -1,0 +1,1 @@
+"""Tables, curves and errors for finished runs."""
