@@ -34,7 +34,7 @@ services:
           devices: [{driver: nvidia, count: all, capabilities: [gpu]}]
   serve:
     <<: *cpu
-    command: [serve, --model, "${MODEL:-sae-small}", --docs, docs, --host, 0.0.0.0]
+    command: [serve, --model, "${MODEL:-sae-small}", --docs, docs, --host, 0.0.0.0, --hostname, localhost]
     # The server has no login, so the port is published on the host's loopback only.
     ports: ["127.0.0.1:7860:7860"]
 

@@ -1,4 +1,5 @@
 import math
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from zoo.models.sae.ranker import pair_loss, relevance
 from zoo.models.sae.reader import GatedGCN, pool_sentences
 from zoo.tasks.multihop.labels import answer_spans
 from zoo.tasks.multihop.records import HotpotRow
+from zoo.text import mentions
 from zoo.text.mentions import find_mentions
 
 
@@ -129,3 +131,12 @@ def test_records_with_nothing_to_learn_or_read_are_counted_and_answered(backbone
     for batch in (records, records[:1]):
         assert model.losses(featuriser.batch(batch, rng()))["loss"].isfinite()
         assert not model.respond(featuriser.batch(batch))[0].answered
+
+
+@pytest.mark.skipif(not find_spec("en_core_web_sm"), reason="needs en_core_web_sm")
+def test_worker_processes_find_the_same_mentions(monkeypatch):
+    texts = [f"Tarn Works built {number} iron bridges in London." for number in range(70)]
+    alone = mentions.find_mentions("en_core_web_sm", texts, [()] * 70)
+    monkeypatch.setattr(mentions, "_TEXTS_FOR_WORKERS", 1)
+    assert mentions.find_mentions("en_core_web_sm", texts, [()] * 70) == alone
+    assert " london " in alone[-1].phrases

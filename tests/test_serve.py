@@ -8,11 +8,12 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from fastapi.testclient import TestClient
 from playwright.sync_api import expect, sync_playwright
 
 import zoo
 from tests.support import COMMAND, READERS
-from zoo.inference.server import MAX_REQUEST_BYTES
+from zoo.inference.server import MAX_REQUEST_BYTES, build_app
 
 STORY = "🌉 Velm is a town. <img src=x onerror=alert(1)> You may fish if you have a permit."
 BROWSER = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
@@ -110,3 +111,9 @@ def test_the_page_marks_evidence_and_shows_text_as_text(servers):
         ):
             assert quote.startswith(mark)
         assert all(url.startswith("http://127.0.0.1:") for url in requested)
+
+
+def test_a_hostname_refuses_other_names_on_any_address(trained):
+    client = TestClient(build_app(zoo.load(trained("sae")), None, "0.0.0.0", ["zoo.test"]))
+    statuses = [client.get("/", headers={"Host": name}).status_code for name in ("zoo.test", "localhost", "other.test")]
+    assert statuses == [200, 200, 400]

@@ -8,7 +8,7 @@ model:
   fused_in_training: 2
   retrieved_pool: 4
   random_pool: 0
-  fusion_margin: 0.7
+  fusion_margin: 1.0
   mark_history: true
   lora_rank: 12
   backbone_dropout: 0.0
@@ -21,7 +21,7 @@ model:
   never_repeat: true
 data:
   batch_size: 16
-  eval_batch_size: 64
+  eval_batch_size: 32
   sort_window: 1
 trainer:
   max_epochs: 5

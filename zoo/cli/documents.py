@@ -76,6 +76,8 @@ def serve(args: Namespace) -> None:
     ) as listener:
         reader = _reader(args)
         own = reader.index(args.docs or None) if args.docs or reader.model.collection else None
-        config = uvicorn.Config(build_app(reader, own, args.host), log_level="warning", limit_concurrency=128)
+        config = uvicorn.Config(
+            build_app(reader, own, args.host, args.hostname), log_level="warning", limit_concurrency=128
+        )
         print(f"http://{f'[{args.host}]' if is_ipv6 else args.host}:{listener.getsockname()[1]}", flush=True)
         uvicorn.Server(config).run([listener])

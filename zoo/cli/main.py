@@ -92,6 +92,7 @@ def build_parser() -> argparse.ArgumentParser:
     serve.add_argument(
         "--host", default="127.0.0.1", help="any other address opens the server, which has no login, to others"
     )
+    serve.add_argument("--hostname", action="append", default=[], help="answer only to this name and to localhost")
     serve.add_argument("--port", type=int, default=7860)
 
     export = verb("export", "export:export", "write a trained model to a folder, with a model card")

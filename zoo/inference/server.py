@@ -1,7 +1,7 @@
 """The web page and HTTP API. A request names no path, and the server keeps nothing about a visitor."""
 
 import tempfile
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -69,12 +69,12 @@ class Upload(BaseModel):
     content: Base64Bytes
 
 
-def build_app(reader: Reader, own: Library | None, host: str) -> FastAPI:
+def build_app(reader: Reader, own: Library | None, host: str, names: Sequence[str] = ()) -> FastAPI:
     # The stock documentation pages load scripts from other sites, so only the schema is served.
     app = FastAPI(title="zoo", docs_url=None, redoc_url=None)
-    if host in LOOPBACK:
+    if host in LOOPBACK or names:
         # Otherwise a web page could reach this server by pointing its own name at the loopback address.
-        app.add_middleware(TrustedHostMiddleware, allowed_hosts=[*LOOPBACK, "[::1]"])
+        app.add_middleware(TrustedHostMiddleware, allowed_hosts=[*LOOPBACK, "[::1]", *names])
 
     @app.middleware("http")
     async def limit(request: Request, proceed: Callable[[Request], Awaitable[Response]]) -> Response:

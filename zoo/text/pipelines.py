@@ -25,11 +25,14 @@ ENGLISH_WHEEL = Download(
 def pipeline(name: str = RULES) -> Any:
     """`rules`, an installed spaCy model, or a model's folder."""
     import spacy
+    from thinc.api import use_ops
 
     if name == RULES:
         return spacy.blank("en")
-    # Loading by folder imports no package, so a name in someone else's config runs none of their code.
-    return spacy.load(_folder(name))
+    # NumPy's matrix products are faster than the ones that spaCy brings.
+    with use_ops("numpy", use_blis=False):
+        # Loading by folder imports no package, so a name in someone else's config runs none of their code.
+        return spacy.load(_folder(name))
 
 
 def _folder(name: str) -> Path:
