@@ -111,7 +111,9 @@ def test_bf16_stays_near_full_precision(name, preset, device, backbones):
 
 @pytest.mark.parametrize(("name", "preset"), [pair for pair in VARIANTS if pair[0] in READERS])
 def test_equals_stock_transformers(name, preset, backbones):
-    model = shaken(tiny(name, backbones, preset, **({"never_repeat": False} if name == "eft" else {})))
+    model = shaken(
+        tiny(name, backbones, preset, **({"never_repeat": False, "check_yes": False} if name == "eft" else {}))
+    )
     plain = plain_copy(model)
     records, featuriser = demo(model)
     batch = featuriser.batch(records[:5], rng())

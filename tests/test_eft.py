@@ -14,6 +14,7 @@ from zoo.models.eft.search import BeamSearch
 from zoo.models.eft.t5 import T5
 from zoo.models.eft.wording import recased, repeats
 from zoo.tasks.reading import read_records
+from zoo.tasks.rules.conjunctions import checked_yes
 from zoo.tasks.rules.edus import edu_spans
 from zoo.tasks.rules.entailment import edu_states
 from zoo.tasks.rules.records import RuleTurn
@@ -200,3 +201,43 @@ def test_only_rules_within_the_margin_are_fused_and_training_keeps_the_gold_one(
     assert drawn([5.0, 4.9, 4.8, 4.7]) == [0, 1, 2]
     assert drawn([5.0, 3.0, 2.0], rng()) == [0]
     assert drawn([1.0, 5.0, 3.0], rng()) == [0, 1]
+
+
+ALL_OF = "You qualify if all of the following apply:\n\n* you rent your home\n* you own a boat"
+
+
+def turn_after(*said, scenario="", rule=ALL_OF):
+    history = [
+        Exchange(question=q, answer=a)
+        for q, a in zip(("Do you rent your home?", "Do you own a boat?"), said, strict=False)
+    ]
+    return RuleTurn(
+        id="1", question="Do I qualify?", scenario=scenario, history=history, rules=[Passage(document="a", text=rule)]
+    )
+
+
+@pytest.mark.parametrize(
+    ("rule", "said", "scenario", "expected"),
+    [
+        (ALL_OF, ["Yes"], "", "inquire"),
+        (ALL_OF, ["No"], "", "no"),
+        (ALL_OF.replace("you rent", "you do not rent"), ["No"], "", "yes"),
+        (ALL_OF, ["Yes", "Yes"], "", "yes"),
+        (ALL_OF, ["Yes"], "I have two boats.", "yes"),
+        (ALL_OF.replace("all of", "any of"), ["Yes"], "", "yes"),
+        ("You qualify if:\n* you rent your home; and\n* you own a boat", ["Yes"], "", "inquire"),
+        ("You qualify if you rent your home and you own a boat.", ["Yes"], "", "inquire"),
+        ("You qualify if you rent your home or you own a boat.", ["Yes"], "", "yes"),
+    ],
+)
+def test_conditions_joined_by_and_must_all_be_checked(rule, said, scenario, expected):
+    assert checked_yes(rule, turn_after(*said, scenario=scenario)) == expected
+
+
+@pytest.mark.parametrize("decide_first", [True, False])
+@pytest.mark.parametrize(("said", "decision", "chance"), [("Yes", "inquire", 0.8), ("No", "no", 0.9)])
+def test_a_yes_that_the_rule_contradicts_is_replaced(said, decision, chance, decide_first, backbones, monkeypatch):
+    model = build("eft", backbones, check_yes=True, decide_first=decide_first)
+    monkeypatch.setattr(model, "decisions", lambda first: torch.tensor([[0.7, 0.2, 0.1]]).log())
+    (answer,) = model.respond(model.featuriser({}).batch([turn_after(said)]))
+    assert (answer.decision, answer.probability) == (decision, pytest.approx(chance))

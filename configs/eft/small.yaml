@@ -17,7 +17,9 @@ model:
   decide_first: true
   decision_weight: 1.0
   tune_on_rule: true
+  retriever_trust: 16
   augment: 0.8
+  check_yes: true
   never_repeat: true
 data:
   batch_size: 16

@@ -19,6 +19,7 @@ from zoo.models.eft.settings import EFTSettings
 from zoo.models.eft.t5 import T5, KeysValues
 from zoo.models.eft.wording import recased, repeats
 from zoo.models.grid import Grid
+from zoo.tasks.rules.conjunctions import checked_yes
 from zoo.tasks.rules.edus import edu_spans
 from zoo.tasks.rules.entailment import STATES
 from zoo.tasks.rules.records import DECISIONS, Condition, RuleAnswer, RuleTurn
@@ -62,6 +63,12 @@ class EFT(ZooModule):
         summaries = group_means(rows, inputs.summary_groups, 2 * count).view(count, -1)
         return self.rule_head(summaries, inputs.retrieval_scores, inputs.layout)
 
+    def _naming(self, states: Tensor, inputs: Inputs) -> tuple[Tensor, Tensor]:
+        """The logits that name the rule at prediction, and the part of them that owes nothing to the retriever."""
+        prior = self.rule_head.trust * inputs.layout.pad(inputs.retrieval_scores)
+        fits = self.rule_logits(states, inputs) - prior
+        return (fits + self.settings.retriever_trust * prior).cpu(), fits.cpu()
+
     def decisions(self, first: Tensor) -> Tensor:
         """Log-probabilities of yes, no and anything else, from the first token's."""
         yes, no = self.yes_no
@@ -104,7 +111,7 @@ class EFT(ZooModule):
     def inspect(self, batch: Batch) -> dict[str, Grid]:
         inputs, states = batch.inputs, self.encode(batch.inputs)
         names = [item.rule.title or item.name for item in inputs.candidates[0]]
-        named = self.rule_logits(states, inputs)[0].softmax(0).cpu().numpy()
+        named = self._naming(states, inputs)[0][0].softmax(0).numpy()
         found = {
             "retrieved": Grid(inputs.retrieval_scores[:, None].cpu().numpy(), names, ["score"]),
             "named": Grid(named[:, None], names, ["probability"]),
@@ -126,16 +133,30 @@ class EFT(ZooModule):
         chances = self.decisions(first).exp().cpu()
         # A turn that finds no question to ask takes the likelier of yes and no.
         texts: list[str] = [DECISIONS[index] for index in chances[:, :2].argmax(1)]
+        checked = {
+            row: checked_yes(inputs.candidates[row][0].rule.text, record)
+            for row, record in enumerate(records)
+            if settings.check_yes and chances[row].argmax() == 0
+        }
+        too_soon = [row for row, decision in checked.items() if decision == "inquire"]
+        for row, decision in checked.items():
+            if decision != "yes":
+                # The decision that replaces a yes takes over its probability.
+                chances[row, DECISIONS.index(decision)] += chances[row, 0]
+                chances[row, 0] = 0
+            if decision == "no":
+                texts[row] = "no"
         open_rows = [
             row
             for row, record in enumerate(records)
-            if not (settings.decide_first and chances[row].argmax() < 2)
+            if checked.get(row) != "no"
+            and not (settings.decide_first and chances[row].argmax() < 2)
             and not ((settings.never_repeat or record.live) and len(record.history) >= MOST_FOLLOW_UPS)
         ]
         if not open_rows:
             return texts, chances
-        if settings.decide_first:
-            first[:, self.yes_no] = -torch.inf
+        for row in open_rows if settings.decide_first else too_soon:
+            first[row, self.yes_no] = -torch.inf
 
         def accept(index: int, tokens: list[int]) -> bool:
             text, record = t5.pieces.decode(tokens), records[open_rows[index]]
@@ -158,8 +179,7 @@ class EFT(ZooModule):
     def explained(self, batch: Batch, states: Tensor, texts: list[str], chances: Tensor) -> list[RuleAnswer]:
         """Adds the rule and its conditions to answers that are already settled."""
         inputs = batch.inputs
-        logits = self.rule_logits(states, inputs).cpu()
-        fits = logits - self.rule_head.trust.cpu() * inputs.layout.pad(inputs.retrieval_scores).cpu()
+        logits, fits = self._naming(states, inputs)
         places = logits.argmax(1).tolist()
         chosen = [own[place] for own, place in zip(inputs.candidates, places, strict=True)]
         answers = []

@@ -10,7 +10,7 @@ class EFTSettings(TunedSettings):
 
     adjustable = frozenset(
         {"fused", "beams", "length_penalty", "max_answer_tokens", "decide_first", "never_repeat", "source_length"}
-        | {"backbone", "lexical_weight", "history_in_query", "fusion_margin"}
+        | {"backbone", "lexical_weight", "history_in_query", "fusion_margin", "retriever_trust", "check_yes"}
     )
     for_training = TunedSettings.for_training | {
         *("fused_in_training", "retrieved_pool", "random_pool", "shuffle", "augment"),
@@ -60,7 +60,11 @@ class EFTSettings(TunedSettings):
     """Beyond the paper: weight of a further loss on the choice between yes, no and inquire."""
     tune_on_rule: bool = False
     """Beyond the paper: let the loss of the head that names the rule train the encoder too."""
+    retriever_trust: NonNegativeFloat = 1.0
+    """Beyond the paper: multiplies the retriever's say in naming the rule, since the head overrates seen rules."""
     augment: Share = 0.0
     """Beyond the paper: the chance that a training turn with no scenario is given one."""
+    check_yes: bool = False
+    """Beyond the paper: never say yes while a condition that the rule joins with "and" has failed or is unasked."""
     never_repeat: bool = False
     """Beyond the paper: never ask a question that the history holds. A chat always sets this."""
