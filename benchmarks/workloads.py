@@ -7,7 +7,7 @@ from typing import Any
 from benchmarks.random_backbones import common_words, write_encoder, write_t5
 from zoo.data.sources import Source
 from zoo.models.base import ZooModule
-from zoo.models.saved import model_type
+from zoo.models.saved import load_model, model_type
 from zoo.tasks.multihop.task import MULTIHOP
 from zoo.training import assemble
 from zoo.training.config import RunConfig
@@ -35,16 +35,19 @@ class Workload:
         return assemble.for_training(assemble.Request(self.model, preset=self.preset, flags=flags))
 
     def build(self, config: RunConfig) -> ZooModule:
+        """A shipped model where there is one, so that answers have their real lengths."""
+        if self.preset == "small":
+            return load_model(f"{self.model}-small", self.settings, training=True)
         return model_type(self.model)(config.model)
 
 
-# Retrieval and the filter on repeated questions have no stock counterpart, so both sides use BM25 and no filter.
-_EFT = {"dense": "null", "never_repeat": "false"}
+# The checks on repeats and on a yes have no stock counterpart, so they are off. Both sides share one retriever.
+_EFT = {"dense": "null"}
 _SDNET = {"annotator": "rules", "word_vectors": "encoder"}
 
 SMALL = [
     Workload("sae", "small", "small"),
-    Workload("eft", "small", "small", _EFT, warm_steps=16),
+    Workload("eft", "small", "small", {"never_repeat": False, "check_yes": False}),
     Workload("sdnet", "small", "small", batches=2),
 ]
 BASE = [
