@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import torch
 
+from benchmarks.plain import PlainBiLSTM
 from tests.support import SHARED, assert_same_answers, build, demo, demo_file, needs_shared, rng, shaken
 from zoo.errors import UserError
 from zoo.models.saved import load_model, save_model
@@ -250,3 +251,14 @@ def test_gold_spans_score_near_the_limit():
             scores.append(turn_scores(text, [turn.answer, *turn.other_answers])["f1"])
     print(f"gold span F1 {100 * np.mean(scores):.1f}")
     assert np.mean(scores) >= 0.92
+
+
+def test_a_wide_lstm_trains_as_the_stock_one():
+    ours = BiLSTM(40, 3, SequenceDropout(0, True))
+    stock, x = PlainBiLSTM(ours), torch.randn(2, 5, 40, requires_grad=True)
+    real = torch.arange(5) < torch.tensor([[5], [3]])
+    found = []
+    for layer, weight in ((ours, ours.leftward.weight_ih_l0), (stock, stock.lstm.weight_ih_l0_reverse)):
+        states = layer([x], real)[real]
+        found.append([states, *torch.autograd.grad(states.square().sum(), [x, weight])])
+    torch.testing.assert_close(*found)

@@ -3,7 +3,8 @@
 A passage-side tensor has a batch size of 1 while it is the same for every question, so that it is projected once.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -96,9 +97,24 @@ class BiLSTM(nn.Module):
 
     def forward(self, parts: Sequence[Tensor], real: Tensor | None = None) -> Tensor:
         x = self.dropout(side_by_side(parts))
-        jobs = [lambda x: self.rightward(x)[0], lambda x: _reversed(self.leftward(_reversed(x, real))[0], real)]
+        jobs = [
+            partial(_read, self.rightward, lambda x: x),
+            partial(_read, self.leftward, partial(_reversed, real=real)),
+        ]
         halves = in_lanes(jobs, list(self.parameters()), x) if lanes_open(x.device) else [job(x) for job in jobs]
         return torch.cat([*halves], 2)
+
+
+def _read(lstm: nn.LSTM, order: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
+    gates = 4 * lstm.hidden_size
+    if x.device.type != "cpu" or not torch.is_grad_enabled() or lstm.input_size <= 2 * gates:
+        return order(lstm(order(x))[0])
+    # The CPU kernel's backward pass is slow on wide inputs, so they are projected first and pass through an identity.
+    projected = order(functional.linear(x, lstm.weight_ih_l0))
+    weights = [torch.eye(gates), lstm.weight_hh_l0, lstm.bias_ih_l0, lstm.bias_hh_l0]
+    zeros = projected.new_zeros(1, len(x), lstm.hidden_size)
+    options = {"has_biases": True, "num_layers": 1, "dropout": 0.0, "bidirectional": False, "batch_first": True}
+    return order(torch.lstm(projected, (zeros, zeros), weights, train=True, **options)[0])  # type: ignore[call-overload]
 
 
 def _reversed(x: Tensor, real: Tensor | None) -> Tensor:
