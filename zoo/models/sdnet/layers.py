@@ -110,11 +110,11 @@ def _read(lstm: nn.LSTM, order: Callable[[Tensor], Tensor], x: Tensor) -> Tensor
     if x.device.type != "cpu" or not torch.is_grad_enabled() or lstm.input_size <= 2 * gates:
         return order(lstm(order(x))[0])
     # The CPU kernel's backward pass is slow on wide inputs, so they are projected first and pass through an identity.
-    projected = order(functional.linear(x, lstm.weight_ih_l0))
-    weights = [torch.eye(gates), lstm.weight_hh_l0, lstm.bias_ih_l0, lstm.bias_hh_l0]
+    input_weight, *others = lstm.parameters()
+    projected, weights = order(functional.linear(x, input_weight)), [torch.eye(gates), *others]
     zeros = projected.new_zeros(1, len(x), lstm.hidden_size)
     options = {"has_biases": True, "num_layers": 1, "dropout": 0.0, "bidirectional": False, "batch_first": True}
-    return order(torch.lstm(projected, (zeros, zeros), weights, train=True, **options)[0])  # type: ignore[call-overload]
+    return order(torch.lstm(projected, (zeros, zeros), weights, train=True, **options)[0])
 
 
 def _reversed(x: Tensor, real: Tensor | None) -> Tensor:
