@@ -113,8 +113,10 @@ def _read(lstm: nn.LSTM, order: Callable[[Tensor], Tensor], x: Tensor) -> Tensor
     input_weight, *others = lstm.parameters()
     projected, weights = order(functional.linear(x, input_weight)), [torch.eye(gates), *others]
     zeros = projected.new_zeros(1, len(x), lstm.hidden_size)
-    options = {"has_biases": True, "num_layers": 1, "dropout": 0.0, "bidirectional": False, "batch_first": True}
-    return order(torch.lstm(projected, (zeros, zeros), weights, train=True, **options)[0])
+    states, *_ = torch.lstm(
+        projected, (zeros, zeros), weights, True, 1, dropout=0.0, train=True, bidirectional=False, batch_first=True
+    )
+    return order(states)
 
 
 def _reversed(x: Tensor, real: Tensor | None) -> Tensor:
