@@ -54,7 +54,7 @@ def test_overfits_a_tiny_set(name, backbones):
 def test_gradients_reach_every_trainable_parameter(name, preset, backbones):
     model = shaken(tiny(name, backbones, preset)).train()
     records, featuriser = demo(model)
-    model.losses(featuriser.batch(records[:4], rng()))["loss"].backward()
+    model.losses(featuriser.batch(records, rng()))["loss"].backward()
     for key, parameter in model.named_parameters():
         assert (parameter.grad is not None) == parameter.requires_grad, key
         # A bias that adds the same to every score of a softmax has no effect.
