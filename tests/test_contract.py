@@ -52,9 +52,10 @@ def test_overfits_a_tiny_set(name, backbones):
 
 @pytest.mark.parametrize(("name", "preset"), VARIANTS)
 def test_gradients_reach_every_trainable_parameter(name, preset, backbones):
-    model = shaken(tiny(name, backbones, preset)).train()
+    # The head that names a rule learns only where it has rivals, which the margin would remove.
+    model = shaken(tiny(name, backbones, preset, **({"fusion_margin": None} if name == "eft" else {}))).train()
     records, featuriser = demo(model)
-    model.losses(featuriser.batch(records, rng()))["loss"].backward()
+    model.losses(featuriser.batch(records[:4], rng()))["loss"].backward()
     for key, parameter in model.named_parameters():
         assert (parameter.grad is not None) == parameter.requires_grad, key
         # A bias that adds the same to every score of a softmax has no effect.
