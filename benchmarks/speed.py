@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -152,7 +153,8 @@ def _apart(ours: Side, work: Callable[[], object], peak: float) -> dict[str, flo
     locked = getattr(ours.model, "locked", None)
     if locked:
         locked.cache = None
-    with one_lane(), FlopCounterMode(display=False) as counter:
+    # The counter sees only this thread, and in inference mode it would bypass autocast.
+    with one_lane(), patch("torch.inference_mode", torch.no_grad), FlopCounterMode(display=False) as counter:
         work()
     fast = seconds(work)
     ours.model.place(DEVICE, torch.float32)
