@@ -11,13 +11,13 @@ COPY configs configs
 COPY zoo zoo
 RUN sh docker/install.sh /opt/zoo "$TORCH" \
     && useradd --create-home --uid 1000 zoo \
-    && install --directory --mode 1777 /cache /work /work/runs
+    && install --directory --mode 1777 /cache /app /app/runs
 
 # HOME and USER let the image also run under a user id that it has no account for.
 ENV ZOO_CACHE=/cache/zoo HF_HOME=/cache/hub HOME=/cache/home USER=zoo NVIDIA_DRIVER_CAPABILITIES=compute,utility
 USER 1000
-WORKDIR /work
-VOLUME ["/cache", "/work/runs"]
+WORKDIR /app
+VOLUME ["/cache", "/app/runs"]
 EXPOSE 7860
 ENTRYPOINT ["zoo"]
 CMD ["--help"]

@@ -9,8 +9,8 @@ x-common: &common
   environment: [WANDB_API_KEY, HF_TOKEN]
   volumes:
     - cache:/cache
-    - runs:/work/runs
-    - ${DOCS:-../examples/notes}:/work/docs:ro
+    - runs:/app/runs
+    - ${DOCS:-../examples/notes}:/app/docs:ro
 
 x-cpu: &cpu
   <<: *common

@@ -1,7 +1,7 @@
 """Makes a finished run into a model that ships in the package: `python scripts/ship.py RUN --minutes 30 ...`."""
 
 import argparse
-from pathlib import Path
+import shutil
 
 from zoo import registry
 from zoo.inference.export import model_card
@@ -35,8 +35,9 @@ def main() -> None:
     folder = registry.PRETRAINED / card["starter"]["name"]
     save_model(model, folder, short_adapters=True)
     (folder / "README.md").write_text(model_card(folder), encoding="utf-8")
-    size = sum(path.stat().st_size for path in Path(folder).rglob("*"))
+    size = sum(path.stat().st_size for path in folder.rglob("*"))
     if size > MOST_BYTES:
+        shutil.rmtree(folder)
         raise SystemExit(f"{folder} takes {size:,} bytes, and a shipped model may take {MOST_BYTES:,}")
     print(f"{folder}: {size / 1e6:.1f} MB")
 

@@ -34,6 +34,11 @@ def shipped() -> dict[str, Path]:
     return {path.parent.name: path.parent for path in sorted(PRETRAINED.glob("*/model.json"))}
 
 
+def trained_choices() -> str:
+    """What may name a trained model, for help and errors."""
+    return ", ".join([*shipped(), "a run folder from `zoo fit`, an exported folder or a hub id"])
+
+
 def resolve(path: str) -> Any:
     module, name = path.split(":")
     return getattr(import_module(module), name)

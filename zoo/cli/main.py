@@ -14,7 +14,7 @@ from zoo import registry
 from zoo.errors import UserError
 
 _OVERRIDES = "Any --model.*, --data.* and --trainer.* setting may follow; --settings lists them."
-_TRAINED = ", ".join([*registry.shipped(), "a run folder, an exported folder or a hub id"])
+_TRAINED = registry.trained_choices()
 
 
 class _Parser(argparse.ArgumentParser):

@@ -75,19 +75,15 @@ def locate(name: str | Path) -> Path:
         if (folder / MANIFEST).is_file():
             return folder
     if str(name).lower() in registry.MODELS:
-        raise UserError(f"'{name}' is an untrained architecture; give {_choices()}")
+        raise UserError(f"'{name}' is an untrained architecture; give {registry.trained_choices()}")
     if (path / "config.yaml").exists():
         raise UserError(f"{name} has not finished training; continue it with `zoo fit --resume {name}`")
     if packaged := registry.shipped().get(str(name).lower()):
         return packaged
     # A mistyped local path is not sent to the hub.
     if path.exists() or str(name).count("/") != 1 or path.parent.exists() or path.parts[0] == "runs":
-        raise UserError(f"--model {name}: no trained model there; give {_choices()}")
+        raise UserError(f"--model {name}: no trained model there; give {registry.trained_choices()}")
     return hub_folder(str(name), ["*.json", "*.safetensors"], [[MANIFEST], [WEIGHTS]])
-
-
-def _choices() -> str:
-    return ", ".join([*registry.shipped(), "a run folder from `zoo fit`, an exported folder or a hub id"])
 
 
 def read_manifest(folder: Path) -> Manifest:
