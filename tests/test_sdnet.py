@@ -10,6 +10,7 @@ from tests.support import SHARED, assert_same_answers, build, demo, demo_file, n
 from zoo.errors import UserError
 from zoo.models.saved import load_model, save_model
 from zoo.models.sdnet import features
+from zoo.models.sdnet.cues import YesNoCues
 from zoo.models.sdnet.layers import Attention, BiLSTM, LayerMix, OutputLayer, SequenceDropout
 from zoo.models.sdnet.state_cache import StateCache
 from zoo.tasks.conversation.labels import SpanFinder
@@ -147,13 +148,52 @@ def test_a_turn_never_sees_its_own_or_a_later_answer(mode, backbones):
     assert not torch.allclose(ours[3], theirs[3], atol=1e-3)
 
 
+@pytest.mark.parametrize(
+    ("anywhere", "rationale", "places"), [(True, None, [1, 6]), (True, (19, 37), [6]), (False, None, [1])]
+)
+def test_the_loss_sums_the_chances_of_the_right_spans(anywhere, rationale, places, backbones):
+    model = shaken(build("sdnet", backbones, any_occurrence=anywhere))
+    record = conversation(
+        "A red boat sank. The Red boat was old.", ("Did it?", "yes"), ("What?", "red boat"), ("Who?", "x")
+    )
+    record.turns[1] = record.turns[1].model_copy(update={"rationale": rationale})
+    chances = logits(model, record).softmax(1)
+    expected = -(chances[0, 0].log() + sum(chances[1, 3 + 15 * place + 1] for place in places).log()) / 2
+    torch.testing.assert_close(model.losses(model.featuriser({}).batch([record], rng()))["loss"], expected)
+
+
+@pytest.mark.parametrize(
+    ("question", "covered", "all_found", "denied"),
+    [
+        ("Was the boat red?", 1, True, False),
+        ("Did Mara swim?", 1, True, True),
+        ("Was the boat green?", 0.5, False, False),
+        ("Did the bell ring?", 1, True, False),
+        ("Was it?", 0, True, False),
+    ],
+)
+def test_cues_come_from_the_closest_sentence(question, covered, all_found, denied):
+    story, asked = annotate("rules", ["The boat was red. Mara didn't swim! The bell rings, but not often", question])
+    cues = YesNoCues(story)(asked, "no")
+    assert (cues[0], cues[1], cues[4], cues[8:10]) == (covered, all_found, denied, [False, True])
+
+
+def test_cues_move_yes_against_no_and_nothing_else(backbones):
+    model = shaken(build("sdnet", backbones, yes_no_cues=True))
+    record = conversation("The boat was red.", ("Was it red?", "yes"))
+    before = logits(model, record)
+    model.network.cue_weights.data += 1
+    change = (logits(model, record) - before)[0]
+    assert change[0] > 0 and change[1].item() == pytest.approx(-change[0].item(), abs=1e-4) and not change[2:].any()
+
+
 def test_special_labels_are_assigned_and_an_unusable_turn_stays_in_history(backbones):
     model = build("sdnet", backbones)
     record = conversation(
         "The boat is red.", ("A?", "Yes."), ("B?", "NO"), ("C?", "Unknown"), ("D?", "seven"), ("E?", "red")
     )
     inputs = inputs_of(model, record, training=True)
-    assert inputs.targets.tolist() == [0, 1, 2, features.IGNORED, 3 + 3 * 15]
+    assert inputs.targets.tolist() == [[0], [1], [2], [features.IGNORED], [3 + 3 * 15]]
     assert "seven" in model.encoder.pieces.decode(inputs.jobs[0].sequences.ids[4].tolist())
 
 

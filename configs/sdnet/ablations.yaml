@@ -26,3 +26,7 @@ history_first:
   model: {question_first: false}
 no_answer_marks:
   model: {mark_answers: false}
+no_yes_no_cues:
+  model: {yes_no_cues: false}
+first_occurrence:
+  model: {any_occurrence: false}

@@ -1,6 +1,6 @@
-# For a laptop CPU: a narrower network that corrects a locked six-layer SQuAD 2 reader.
+# For a laptop CPU: a narrower network that corrects a locked SQuAD 2 reader.
 model:
-  encoder: deepset/tinyroberta-squad2
+  encoder: deepset/roberta-base-squad2
   layers: 2
   word_vectors: encoder
   word_width: 64
@@ -13,6 +13,8 @@ model:
   span_prior: true
   question_first: true
   mark_answers: true
+  yes_no_cues: true
+  any_occurrence: true
   optimizer: adamax
   lr: 2.0e-3
   warmup: 0.02
@@ -21,7 +23,7 @@ data:
   batch_size: 1
   eval_batch_size: 1
 trainer:
-  max_epochs: 3
-  max_steps: 5400
+  max_epochs: 1
+  max_steps: 2400
   max_time: "00:01:50:00"
   gradient_clip_val: 10.0

@@ -7,14 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
 from zoo.data.features import Features, Featuriser, Opaque, ints, unflatten
 from zoo.layers.common import Ragged, longs
 from zoo.layers.encoder import Encoder
 from zoo.models.sdnet.bags import Bags
+from zoo.models.sdnet.cues import YesNoCues
 from zoo.models.sdnet.questions import Asked, compose
 from zoo.models.sdnet.settings import SDNetSettings
-from zoo.tasks.conversation.labels import SpanFinder
+from zoo.tasks.conversation.labels import SpanFinder, occurrences
 from zoo.tasks.conversation.records import SPECIAL_ANSWERS, Conversation
 from zoo.text.glove import GloVe
 from zoo.text.pieces import Pieces
@@ -51,10 +53,12 @@ class Inputs(NamedTuple):
     """Which passage each word is in."""
     matches: Tensor
     """(turns, words, features)."""
+    cues: Tensor
+    """(turns, features), or empty."""
     questions: Ragged
     markers: Tensor
     targets: Tensor
-    """An index among the special answers followed by the spans. Empty outside training."""
+    """(turns, most): right answers among the special ones followed by the spans, then IGNORED. Only in training."""
 
 
 class SDNetFeaturiser(Featuriser[Conversation]):
@@ -140,10 +144,13 @@ class SDNetFeaturiser(Featuriser[Conversation]):
         utterances = unflatten(row["utterances"].reshape(-1, COLUMNS), row["lengths"])
         _, places, counts = np.unique(words[:, LOWER], return_inverse=True, return_counts=True)
         step = max(1, min(_WORDS_AT_ONCE // len(words), _WORD_PAIRS_AT_ONCE // len(words) ** 2))
+        cues = YesNoCues(words) if self.settings.yes_no_cues else None
         for first in range(record.given, len(record.turns), step):
             turns = list(range(first, min(first + step, len(record.turns))))
             asked = [self._ask(record, utterances, turn) for turn in turns]
             matches = [self._matches(words, item, row, utterances[2 * item.turn]) for item in asked]
+            last_answers = [record.turns[item.turn - 1].special() if item.depth else None for item in asked]
+            hints = list(map(cues, (utterances[2 * turn] for turn in turns), last_answers)) if cues else []
             yield Inputs(
                 turns,
                 Opaque(asked),
@@ -157,10 +164,20 @@ class SDNetFeaturiser(Featuriser[Conversation]):
                 torch.from_numpy(counts[places] / len(words)).float(),
                 longs(np.searchsorted(record.passage_starts(), words[:, START], "right")),
                 torch.from_numpy(np.stack(matches)),
+                torch.from_numpy(np.array(hints, np.float32)),
                 Ragged.of([len(item.words) for item in asked]),
                 longs(np.concatenate([item.markers for item in asked])),
-                longs(row["targets"][turns] if "targets" in row else []),
+                self._targets(record, words, row["targets"], turns) if "targets" in row else longs([]),
             )
+
+    def _targets(self, record: Conversation, words: np.ndarray, gold: np.ndarray, turns: list[int]) -> Tensor:
+        longest, rows = self.settings.max_answer_words, []
+        for turn in turns:
+            right, (first, extra) = gold[turn : turn + 1], divmod(int(gold[turn]) - len(SPECIAL_ANSWERS), longest)
+            if self.settings.any_occurrence and first >= 0 and not record.turns[turn].rationale:
+                right = right + (occurrences(words[:, LOWER], first, first + extra) - first) * longest
+            rows.append(longs(right))
+        return pad_sequence(rows, batch_first=True, padding_value=IGNORED)
 
     def _ask(self, record: Conversation, utterances: list[np.ndarray], turn: int) -> Asked:
         """When it shares a window with the passage, a long history loses its oldest turns."""

@@ -6,13 +6,12 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
 from zoo.data.features import Batch
 from zoo.errors import UserError
 from zoo.files import digest
-from zoo.layers.common import masked_mean
+from zoo.layers.common import NEVER, masked_mean
 from zoo.layers.encoder import Encoder
 from zoo.layers.lanes import one_lane
 from zoo.models.base import ZooModule
@@ -88,13 +87,14 @@ class SDNet(ZooModule):
         def turn_losses(inputs: Inputs) -> Tensor:
             with one_lane(recompute):
                 logits = self.network(inputs, self.locked(inputs))
-            return functional.cross_entropy(logits, inputs.targets, reduction="none")
+            right = logits.log_softmax(1).gather(1, inputs.targets.clamp(min=0))
+            return -right.masked_fill(inputs.targets == IGNORED, NEVER).logsumexp(1)
 
         each = [
             checkpoint(turn_losses, inputs, use_reentrant=False) if recompute else turn_losses(inputs)
             for inputs in passes
         ]
-        return {"loss": masked_mean(torch.cat(each), torch.cat([inputs.targets for inputs in passes]) != IGNORED)}
+        return {"loss": masked_mean(torch.cat(each), torch.cat([inputs.targets[:, 0] for inputs in passes]) != IGNORED)}
 
     def answer(self, batch: Batch) -> list[TurnAnswer]:
         answers: list[TurnAnswer] = []

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from zoo.layers.common import NEVER, following, mlp, span_scores
+from zoo.models.sdnet.cues import CUES
 from zoo.models.sdnet.features import MARKS, MATCHES, Inputs
 from zoo.models.sdnet.layers import Attention, BiLSTM, LayerMix, OutputLayer, SequenceDropout
 from zoo.models.sdnet.questions import WORD
@@ -15,6 +16,8 @@ from zoo.text.words import ENTITY_BUCKETS, TAG_BUCKETS
 
 _TAG_WIDTH, _ENTITY_WIDTH, _PRIOR_FEATURES = 12, 8, 4
 _LOGIT_SCALE = 8.0
+# Few turns are answered yes or no, so these weights must move faster than the rest.
+_CUE_GAIN = 8.0
 
 
 class Encoded(NamedTuple):
@@ -71,6 +74,7 @@ class Network(nn.Module):
             self.prior_weight = nn.Parameter(torch.ones(()))
             # A span head knows nothing of yes and no, so the special answers get a direct view of the question.
             self.special_prior = mlp(wide + state + 1, wide, len(SPECIAL_ANSWERS))
+        self.cue_weights = nn.Parameter(torch.zeros(CUES)) if settings.yes_no_cues else None
 
     def forward(self, inputs: Inputs, encoded: Encoded) -> Tensor:
         """(turns, 3 + words * max_answer_words): logits of yes, no, unknown and each span, for one softmax."""
@@ -112,6 +116,9 @@ class Network(nn.Module):
                 special = special + self.special_prior(
                     torch.cat([summary, first, margin.amax(1).sum(1, keepdim=True)], 1)
                 )
+            if self.cue_weights is not None:
+                lean = _CUE_GAIN * inputs.cues @ self.cue_weights
+                special = special + torch.stack([lean, -lean, torch.zeros_like(lean)], 1)
             longest = self.settings.max_answer_words
             crosses = following(inputs.sections[None], longest, -1) != inputs.sections[None, :, None]
             spans = span_scores(start, end + prior[:, :, 1], longest).masked_fill(crosses, NEVER)

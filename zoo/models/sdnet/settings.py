@@ -11,7 +11,7 @@ class SDNetSettings(Settings):
     """SDNet: attention and BiLSTMs over a locked encoder."""
 
     adjustable = frozenset({"own_history", "history", "length", "cache_gb", "encoder", "word_vectors", "annotator"})
-    for_training = Settings.for_training | {"dropout", "embedding_dropout", "variational_dropout"}
+    for_training = Settings.for_training | {"dropout", "embedding_dropout", "variational_dropout", "any_occurrence"}
 
     encoder: str = "google-bert/bert-large-uncased"
     """The locked encoder: a hub name or a folder."""
@@ -53,6 +53,10 @@ class SDNetSettings(Settings):
     """Beyond the paper: the current question comes first, then the history in brackets, newest first."""
     mark_answers: bool = False
     """Beyond the paper: mark the words of the history's answers, and of the current question, in the passage."""
+    yes_no_cues: bool = False
+    """Beyond the paper: weigh yes against no by word overlap and negation in the closest sentence."""
+    any_occurrence: bool = False
+    """Beyond the paper: in a training turn with no rationale, every occurrence of the gold span's words is right."""
     own_history: bool = False
     """Beyond the paper: evaluate with the model's own earlier answers, as in a live chat."""
 

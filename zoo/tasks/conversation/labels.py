@@ -13,6 +13,12 @@ def _normal(word: str) -> str:
     return "".join(answer_words(word))
 
 
+def occurrences(words: np.ndarray, first: int, last: int) -> np.ndarray:
+    """Every place at which the run of words from `first` to `last` starts."""
+    run = words[first : last + 1]
+    return np.flatnonzero((np.lib.stride_tricks.sliding_window_view(words, len(run)) == run).all(1))
+
+
 class SpanFinder:
     """Picks the span with the best F1. Ties go to the span in or nearest the rationale, then to the shortest."""
 
