@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from tests.support import COMMAND, DEMO, tiny_flags
+from tests.support import COMMAND, DEMO, read_json, tiny_flags
 from zoo.layers.hardware import fast_at_bf16
 from zoo.models.sae.module import SAE
 from zoo.training.checkpoints import Checkpoints
@@ -162,3 +162,16 @@ def test_changed_training_records_are_refused(backbones, cli, refused):
     Path("run/metrics.json").unlink()
     Path("data/train.json").write_bytes(Path("data/train.json").read_bytes().replace(b"Which", b"What"))
     assert "records have changed" in refused("fit", "--resume", "run")
+
+
+def test_runs_and_models_older_than_a_setting_of_their_preset_go_on_without_it(backbones, cli):
+    flags = tiny_flags("sdnet", backbones, yes_no_cues=False)
+    cli("fit", "--model=sdnet", "--data=demo", "--run_dir=old", "--trainer.max_steps=2", *flags)
+    scores = read_json("old/metrics.json")
+    for path in (Path("old/config.yaml"), Path("old/model/model.json")):
+        path.write_text("".join(line for line in path.read_text().splitlines(True) if "yes_no_cues" not in line))
+    cli("fit", "--model=old", "--data=demo", "--run_dir=tuned", "--trainer.max_steps=1")
+    assert read_json("tuned/model/model.json")["settings"]["yes_no_cues"] is False
+    Path("old/metrics.json").unlink()
+    cli("fit", "--resume=old")
+    assert read_json("old/metrics.json") == scores

@@ -36,6 +36,8 @@ class Request:
     configs: Sequence[Path] = ()
     allow: Sequence[str] = ()
     flags: Sequence[str] = field(default_factory=list)
+    recorded: bool = False
+    """The first of the configs is a run's own."""
 
 
 def for_training(request: Request) -> RunConfig:
@@ -56,13 +58,13 @@ def for_evaluation(request: Request) -> RunConfig:
 def for_resuming(request: Request, run: Path) -> RunConfig:
     if not (run / "config.yaml").is_file():
         raise UserError(f"--resume {run}: not a run folder; it has no config.yaml")
-    wanted = for_training(replace(request, configs=[run / "config.yaml", *request.configs]))
+    wanted = for_training(replace(request, configs=[run / "config.yaml", *request.configs], recorded=True))
     check_unchanged(wanted, run, request.allow)
     return wanted
 
 
 def check_unchanged(wanted: RunConfig, run: Path, allow: Sequence[str]) -> None:
-    before = dict(leaves(for_training(Request(configs=[run / "config.yaml"], allow=allow)).as_dict()))
+    before = dict(leaves(for_training(Request(configs=[run / "config.yaml"], allow=allow, recorded=True)).as_dict()))
     for key, value in leaves(wanted.as_dict()):
         if value != before.get(key) and not key.endswith(FREE_ON_RESUME):
             raise UserError(
@@ -104,6 +106,9 @@ def _assemble(request: Request, given: dict[str, Any], inherited: dict[str, Any]
     on_gpu = default_device().type == "cuda" and source.lower() != DEMO and "cpu" not in _accelerator(request, given)
     preset = request.preset or named_preset or ("paper" if on_gpu else "small")
     recipe = pick(presets(architecture), preset, "preset")
+    if manifest or request.recorded:
+        # A setting that they do not name is newer than they are, and must stay off whatever the preset now says.
+        recipe = recipe | {"model": {}}
     start = {"model": literal(manifest.settings)} if manifest else {}
     changes = [pick(ablations(architecture), name, "ablation") for name in request.ablation]
     own_flags, stage_flags = _split_stage_flags(request.flags)
@@ -115,7 +120,9 @@ def _assemble(request: Request, given: dict[str, Any], inherited: dict[str, Any]
 
     for part in config.model.parts:
         if not trained and (wanted := config.values["model"][part]) in registry.MODELS:
-            stage_request = Request(wanted, config.data.source, preset, flags=stage_flags.pop(part, []))
+            stage_request = Request(
+                wanted, config.data.source, preset, flags=stage_flags.pop(part, []), recorded=request.recorded
+            )
             config.stages[part] = _stage(config, recipe, stage_request, given.get("stages", {}).get(part, {}))
     if stage_flags:
         raise UserError(f"--stages.{next(iter(stage_flags))}: this run trains no such stage")
