@@ -11,12 +11,13 @@ import time
 from pathlib import Path
 from statistics import fmean, median
 
+from zoo.tasks.multihop.metric import answer_overlap
+from zoo.tasks.multihop.task import MULTIHOP
+
 import zoo
 from zoo.data.sources import Source
-from zoo.tasks.multihop.metric import answer_overlap
+from zoo.datasets.reading import read_records
 from zoo.tasks.multihop.records import MultihopQuestion
-from zoo.tasks.multihop.task import MULTIHOP
-from zoo.tasks.reading import read_records
 
 _MANY, _TIMED = 10_000, 20
 

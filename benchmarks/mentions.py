@@ -1,10 +1,11 @@
 """Compares SAE's graph edges from rules with those from en_core_web_sm: `python -m benchmarks.mentions`."""
 
+from zoo.tasks.scoring import overlap
+
 from zoo.data.sources import Source
 from zoo.models.sae.features import SAEFeaturiser
 from zoo.models.sae.graph import RELATIONS
 from zoo.models.sae.module import SAE
-from zoo.tasks.scoring import overlap
 from zoo.training import assemble
 
 

@@ -1,6 +1,6 @@
 """The baseline: the same models as a competent engineer would run them on stock `transformers`.
 
-It keeps our features, heads and losses, and our locked weights in the precision of the run. It differs in running
+It keeps our features, heads and losses, and our frozen weights in the precision of the run. It differs in running
 padded batches through the stock SDPA forward pass and `generate`, with adapters as PEFT computes them.
 """
 
@@ -18,8 +18,8 @@ from transformers.modeling_outputs import BaseModelOutput
 from zoo.data.features import Batch
 from zoo.layers.encoder import Encoder
 from zoo.layers.lora import SCALE, LoraLinear
-from zoo.models.base import ZooModule
 from zoo.models.eft.module import EFT
+from zoo.models.module import ZooModule
 from zoo.models.sdnet.layers import BiLSTM, side_by_side
 from zoo.models.sdnet.network import Network
 from zoo.tasks.rules.records import DECISIONS
@@ -51,7 +51,7 @@ def mask_of(sequences: Sequences, device: torch.device) -> tuple[Tensor, np.ndar
 class PlainEncoder(Encoder):
     def forward(self, sequences: Sequences, rows: np.ndarray, layers: int | None = None) -> Tensor:
         mask, slots = mask_of(sequences, self.device)
-        ids, types = padded(sequences.ids, self.pieces.padding, self.device), padded(sequences.types, 0, self.device)
+        ids, types = padded(sequences.ids, self.tokenizer.padding, self.device), padded(sequences.types, 0, self.device)
         return self._run(ids, types, layers, attention_mask=mask).index_select(
             0, torch.from_numpy(slots[rows]).to(self.device)
         )
@@ -100,7 +100,7 @@ class PlainEFT(EFT):
                 begin_suppress_tokens=self.yes_no if settings.decide_first else None,
             )
             for row, tokens in zip(rows, generated.tolist(), strict=True):
-                texts[row] = self.t5.pieces.decode(tokens)
+                texts[row] = self.t5.tokenizer.decode(tokens)
         return self.explained(batch, states, texts, chances)
 
 

@@ -14,7 +14,7 @@ from typing import Any
 from zoo.data.cache import FeatureFile
 from zoo.data.sources import Source, Split
 from zoo.models.saved import model_type
-from zoo.tasks.rows import read_rows
+from zoo.rows import read_rows
 from zoo.training import assemble
 
 _REAL_STORY_TURNS = 10

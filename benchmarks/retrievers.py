@@ -2,11 +2,12 @@
 
 import argparse
 
+from zoo.tasks.rules.task import RULE_RETRIEVAL as TASK
+
 import zoo
 from zoo.data.sources import Source
+from zoo.retrieval.retrievers import BM25, Hybrid, best_first
 from zoo.tasks.rules.records import RuleAnswer
-from zoo.tasks.rules.task import RULE_RETRIEVAL as TASK
-from zoo.text.retrieval import Blend, Lexical, best_first
 
 
 def main() -> None:
@@ -18,7 +19,7 @@ def main() -> None:
     rules = TASK.read_collection(source.collection_file())
     records, names = list(source.split("dev").records(TASK, rules, labelled=True)), list(rules)
     for label, weight in (("BM25", 1.0), ("dense", 0.0), ("hybrid", args.lexical_weight)):
-        index = Blend([(weight, Lexical()), (1 - weight, dense)]).index([rule.text for rule in rules.values()])
+        index = Hybrid([(weight, BM25()), (1 - weight, dense)]).index([rule.text for rule in rules.values()])
         for with_history in (False, True):
             rows = zip(records, index([record.query(with_history) for record in records]), strict=True)
             answers = [

@@ -22,9 +22,9 @@ from benchmarks.plain import plain_copy
 from benchmarks.workloads import BASE, SMALL, Workload, paper_size
 from zoo.data.features import Batch
 from zoo.data.module import DataModule
-from zoo.layers.hardware import default_device, fast_at_bf16
-from zoo.layers.lanes import one_lane
-from zoo.models.base import ZooModule
+from zoo.layers.devices import default_device, fast_at_bf16
+from zoo.layers.parallel import serially
+from zoo.models.module import ZooModule
 from zoo.models.sdnet.module import SDNet
 from zoo.models.sdnet.state_cache import StateCache
 
@@ -93,7 +93,7 @@ def check_agreement(ours: Side, plain: Side) -> None:
 def training_seconds(side: Side, batches: Sequence[Sequence[int]], epochs: int) -> float:
     """Per epoch. With a cache of encoder states, the epoch that fills it is shared among the preset's epochs."""
     model = side.model
-    if not (isinstance(model, SDNet) and model.locked.cache):
+    if not (isinstance(model, SDNet) and model.frozen.cache):
         return seconds(partial(side.train, batches))
     first, later = (seconds(partial(side.train, batches)) for _ in range(2))
     return (first + later * (epochs - 1)) / epochs
@@ -112,7 +112,7 @@ def measure(workload: Workload, rounds: int, peak: float | None) -> Iterator[dic
     plain = Side(plain_copy(model), data)
     check_agreement(ours, plain)
     if isinstance(model, SDNet):
-        model.locked.cache = StateCache("benchmark", 10, needed=0)
+        model.frozen.cache = StateCache("benchmark", 10, needed=0)
     epochs = config.values["trainer"]["max_epochs"]
 
     for job, file, size in (
@@ -125,7 +125,7 @@ def measure(workload: Workload, rounds: int, peak: float | None) -> Iterator[dic
             np.resize(rng.permutation(len(file)), (rounds + 1) * count * size).reshape(rounds + 1, count, size).tolist()
         )
         if job == "predict" and isinstance(model, SDNet):
-            model.locked.cache = None
+            model.frozen.cache = None
 
         def timed(side: Side, batches: Sequence[Sequence[int]], job: str = job) -> float:
             return (
@@ -150,11 +150,11 @@ def measure(workload: Workload, rounds: int, peak: float | None) -> Iterator[dic
 
 def _apart(ours: Side, work: Callable[[], object], peak: float) -> dict[str, float]:
     """Figures that are no part of the ratio. They are taken with no cache of encoder states."""
-    locked = getattr(ours.model, "locked", None)
-    if locked:
-        locked.cache = None
+    frozen = getattr(ours.model, "frozen", None)
+    if frozen:
+        frozen.cache = None
     # The counter sees only this thread, and in inference mode it would bypass autocast.
-    with one_lane(), patch("torch.inference_mode", torch.no_grad), FlopCounterMode(display=False) as counter:
+    with serially(), patch("torch.inference_mode", torch.no_grad), FlopCounterMode(display=False) as counter:
         work()
     fast = seconds(work)
     ours.model.place(DEVICE, torch.float32)

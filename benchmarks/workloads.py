@@ -4,13 +4,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from zoo.tasks.multihop.task import MULTIHOP
+from zoo.training.config import RunConfig
+
 from benchmarks.random_backbones import common_words, write_encoder, write_t5
 from zoo.data.sources import Source
-from zoo.models.base import ZooModule
+from zoo.models.module import ZooModule
 from zoo.models.saved import load_model, model_type
-from zoo.tasks.multihop.task import MULTIHOP
 from zoo.training import assemble
-from zoo.training.config import RunConfig
 
 _BERT = "google-bert/bert-base-uncased"
 

@@ -4,8 +4,8 @@ import argparse
 import shutil
 
 from zoo import registry
-from zoo.inference.export import model_card
 from zoo.models.saved import architecture_of, load_model, save_model
+from zoo.serving.export import model_card
 
 MOST_BYTES = 15_000_000
 

@@ -10,9 +10,10 @@ import torch
 
 import zoo
 from zoo import registry
-from zoo.data.sources import Source
-from zoo.models.saved import model_type
-from zoo.training import assemble
+from zoo.data.conversion import Converter
+from zoo.data.mixture import Mixture
+from zoo.data.settings import DataSettings
+from zoo.datasets.reading import read_records
 
 DEMO = Path(zoo.__file__).parent / "demo"
 ROOT = Path(__file__).parents[1]
@@ -23,15 +24,19 @@ READERS = ["sae", "eft", "sdnet"]
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs the benchmark files in ../shared")
 
 
-def tiny_flags(name, folder, **changes):
-    """The small preset on tiny random backbones, in full precision."""
+def tiny_settings(name, folder, **changes):
     bert, t5 = str(folder / "bert"), str(folder / "t5")
-    settings = {
+    return {
         "sae": {"ranker": bert, "reader": bert, "head_width": 16},
         "eft": {"backbone": t5, "entailment_width": 16, "max_answer_tokens": 12},
         "sdnet": {"encoder": bert, "hidden": 8, "word_width": 8},
         "dpr": {"query_encoder": bert},
     }[name] | changes
+
+
+def tiny_flags(name, folder, **changes):
+    """The small preset on tiny random backbones, in full precision."""
+    bert, settings = folder / "bert", tiny_settings(name, folder, **changes)
     flags = [
         f"--model.{key}={value if isinstance(value, str) else json.dumps(value)}" for key, value in settings.items()
     ]
@@ -42,9 +47,8 @@ def tiny_flags(name, folder, **changes):
 
 def build(name, folder, preset="small", **changes):
     changes = {"dense": None} | changes if name == "eft" else changes
-    config = assemble.for_training(assemble.Request(name, "demo", preset, flags=tiny_flags(name, folder, **changes)))
     torch.manual_seed(0)
-    return model_type(name)(config.model).eval()
+    return registry.model_class(name)(preset, **tiny_settings(name, folder, **changes)).eval()
 
 
 def demo_file(name, split="dev"):
@@ -52,23 +56,29 @@ def demo_file(name, split="dev"):
 
 
 def demo(model, split="train"):
-    """The demo records, and a featuriser that has surveyed them."""
-    source = Source(model.task, "demo")
-    collection = model.task.read_collection(path) if (path := source.collection_file()) else {}
-    records = list(source.split(split).records(model.task, collection, labelled=True))
-    featuriser = model.featuriser(collection)
-    featuriser.survey(records)
-    return records, featuriser
+    """The demo records, and what turns them into batches."""
+    task = model.pipeline.task
+    mixture = Mixture(DataSettings(source="demo"), task)
+    collection, found = mixture.collection({}), mixture.sources["demo"].split(split)
+    items = read_records(found.dataset, found.files, True, Converter(found.dataset, task, collection))
+    records = [record for item in items for record in item.records]
+    preparation = model.pipeline.preparation(collection)
+    preparation.retrieval.scan_training_set(records)
+    return records, preparation
 
 
 def rng(seed=0):
     return np.random.default_rng(seed)
 
 
+def trained_weights(model):
+    return {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
+
+
 def shaken(model):
     """Adapters start at zero, which would hide a mistake in them."""
     with torch.no_grad():
-        for weight in model.trained_weights().values():
+        for weight in trained_weights(model).values():
             weight.add_(0.05 * torch.randn_like(weight))
     return model
 

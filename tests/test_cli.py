@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pytest
 import yaml
+from zoo.training.presets import ablations, presets
 
 from tests.support import COMMAND, DEMO, READERS, demo_file, read_json, tiny_flags, write_lines
 from zoo import registry
-from zoo.tasks.rows import read_rows
+from zoo.rows import read_rows
 from zoo.training.csv_log import read_log
-from zoo.training.presets import ablations, presets
 
 LABELS = {"answer", "answers", "supporting_facts", "evidence", "gold_snippet_id", "snippet_seen"}
 

@@ -2,12 +2,12 @@
 
 import pytest
 import torch
+from zoo.training.presets import ablations
 
 from benchmarks.plain import plain_copy
 from tests.support import READERS, assert_same_answers, build, demo, rng, shaken
 from zoo import registry
 from zoo.models.saved import load_model, save_model
-from zoo.training.presets import ablations
 
 MODELS = list(registry.MODELS)
 OFFLINE = {

@@ -9,13 +9,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from zoo.data.batching import BatchPlan
+from zoo.tasks.multihop.task import MULTIHOP
 
 from tests.support import build, demo_file, tiny_flags
-from zoo.data.batching import BatchPlan
 from zoo.data.cache import FeatureFile
 from zoo.data.sources import Split
 from zoo.downloads import Download, fetch
-from zoo.tasks.multihop.task import MULTIHOP
 
 BODY = demo_file("sae").read_bytes()
 SUM = hashlib.sha256(BODY).hexdigest()

@@ -4,21 +4,21 @@ from itertools import pairwise
 import numpy as np
 import pytest
 import torch
+from zoo.models.eft.scenarios import statement, with_scenario
+from zoo.tasks.rules.task import RULES
 
 from benchmarks.random_backbones import write_t5
 from tests.support import SHARED, build, demo, needs_shared, read_json, rng, shaken
+from zoo.datasets.reading import read_records
 from zoo.layers.common import Ragged
+from zoo.models.eft.beam_search import BeamSearch
 from zoo.models.eft.features import marked_edus
-from zoo.models.eft.scenarios import statement, with_scenario
-from zoo.models.eft.search import BeamSearch
 from zoo.models.eft.t5 import T5
 from zoo.models.eft.wording import recased, repeats
-from zoo.tasks.reading import read_records
 from zoo.tasks.rules.conjunctions import checked_yes
 from zoo.tasks.rules.edus import edu_spans
 from zoo.tasks.rules.entailment import edu_states
 from zoo.tasks.rules.records import RuleTurn
-from zoo.tasks.rules.task import RULES
 from zoo.tasks.types import Exchange, Passage
 from zoo.text.windows import Sequences
 

@@ -8,14 +8,14 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from zoo.tasks.multihop.task import MULTIHOP
 
 import zoo
 from tests.support import READERS, read_json, write_lines
-from zoo.inference.library import Document
 from zoo.models.calibration import Calibration, calibration_error
 from zoo.models.eft.wording import repeats
+from zoo.retrieval.library import Document
 from zoo.tasks.base import Query
-from zoo.tasks.multihop.task import MULTIHOP
 from zoo.tasks.types import Exchange
 from zoo.text.paragraphs import MAX_PARAGRAPH_CHARACTERS, paragraph_spans
 

@@ -10,7 +10,7 @@ from benchmarks.random_backbones import write_encoder
 from zoo.layers import packing
 from zoo.layers.encoder import Encoder
 from zoo.layers.lora import SCALE, LoraLinear
-from zoo.text.pieces import WordPieces
+from zoo.text.tokenizer import Tokenizer
 from zoo.text.windows import Sequences, windows
 
 
@@ -45,7 +45,7 @@ def test_encoder_equals_the_stock_model_on_each_sequence(kind, shape, tmp_path, 
     encoder, stock = Encoder(name, lora_rank=0).eval(), transformers.AutoModel.from_pretrained(name)
     sequences, rng = Sequences(), np.random.default_rng(0)
     for length in (0, 7, 150, 7, 30, 9):
-        sequences.add_pair(encoder.pieces, rng.integers(5, 60, 3), rng.integers(5, 60, length), encoder.max_length)
+        sequences.add_pair(encoder.tokenizer, rng.integers(5, 60, 3), rng.integers(5, 60, length), encoder.max_length)
     expected = []
     for ids, types in zip(sequences.ids, sequences.types, strict=True):
         extra = {"token_type_ids": torch.tensor(types)[None]} if kind not in ("distilbert", "mpnet") else {}
@@ -64,7 +64,7 @@ def test_dpr_checkpoints_give_their_own_vectors(stock_type, tmp_path):
     ).eval()
     stock.save_pretrained(tmp_path)
     encoder, sequences = Encoder(str(tmp_path), lora_rank=0).eval(), Sequences()
-    placed = sequences.add_single(encoder.pieces, np.arange(10, 20), 64)
+    placed = sequences.add_single(encoder.tokenizer, np.arange(10, 20), 64)
     torch.testing.assert_close(
         encoder(sequences, placed.firsts), stock(torch.tensor(sequences.ids[0])[None]).pooler_output
     )
@@ -86,7 +86,7 @@ def test_merged_adapter_equals_the_formula_and_follows_updates():
 
 @pytest.mark.parametrize("name", ["bert", "t5"])
 def test_text_never_yields_a_special_token(name, backbones):
-    pieces = WordPieces(backbones / name)
+    pieces = Tokenizer(backbones / name)
     tokens = ["[CLS]", "[SEP]", "[PAD]"] if name == "bert" else ["</s>", "<pad>", "<extra_id_0>", "<extra_id_1>"]
     (ids,) = pieces.ids([" ".join(tokens) + "".join(tokens)])
     assert len(ids) and not {pieces.special(token) for token in tokens} & set(ids.tolist())
@@ -106,4 +106,4 @@ def byte_level(tmp_path_factory):
     folder = tmp_path_factory.mktemp("bytes")
     tokens = ["<s>", "<pad>", "</s>", "<unk>", "<mask>", *sorted(ByteLevel.alphabet())]
     transformers.RobertaTokenizer(vocab={token: i for i, token in enumerate(tokens)}, merges=[]).save_pretrained(folder)
-    return WordPieces(folder)
+    return Tokenizer(folder)

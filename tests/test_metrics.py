@@ -4,15 +4,15 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from zoo.tasks.conversation.metric import turn_scores
+from zoo.tasks.multihop.metric import answer_overlap
+from zoo.tasks.rules.task import RULES
+from zoo.tasks.scoring import answer_words
 
 from tests.support import READERS, SHARED, demo_file, needs_shared, read_json, write_lines
 from zoo import registry
-from zoo.tasks.conversation.metric import turn_scores
-from zoo.tasks.multihop.metric import answer_overlap
-from zoo.tasks.reading import read_records
+from zoo.datasets.reading import read_records
 from zoo.tasks.rules.records import RuleAnswer, RuleTurn
-from zoo.tasks.rules.task import RULES
-from zoo.tasks.scoring import answer_words
 
 GOLDEN = SHARED / "golden"
 SHARC_NAMES = {

@@ -22,11 +22,11 @@ from tests.support import (
     write_lines,
 )
 from zoo import registry
+from zoo.datasets.reading import read_records
 from zoo.errors import UserError
+from zoo.retrieval.rule_files import read_rules
+from zoo.rows import read_rows
 from zoo.tasks import rows as row_reading
-from zoo.tasks.reading import read_records
-from zoo.tasks.rows import read_rows
-from zoo.tasks.rules.collection import read_rules
 
 ID_KEYS = {"sae": "_id", "eft": "utterance_id", "sdnet": "id"}
 FORMS = {

@@ -6,14 +6,14 @@ from statistics import fmean, stdev
 import numpy as np
 import pytest
 import yaml
+from zoo.training.presets import ablations, notes, presets
+from zoo.training.validation_file import read_validation
 
 from tests.support import demo_file, read_json, tiny_flags, write_lines
 from zoo import registry
 from zoo.models.saved import model_type
+from zoo.reporting.bootstrap import resampled_scores
 from zoo.training.checkpoints import Checkpoints, Interrupted
-from zoo.training.presets import ablations, notes, presets
-from zoo.training.report.bootstrap import resampled_scores
-from zoo.training.validation_file import read_validation
 
 
 def csv_rows(folder="zoo-report"):

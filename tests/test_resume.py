@@ -10,7 +10,7 @@ import pytest
 import torch
 
 from tests.support import COMMAND, DEMO, read_json, tiny_flags
-from zoo.layers.hardware import fast_at_bf16
+from zoo.layers.devices import fast_at_bf16
 from zoo.models.sae.module import SAE
 from zoo.training.checkpoints import Checkpoints
 from zoo.training.csv_log import read_log

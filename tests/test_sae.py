@@ -111,7 +111,7 @@ def test_long_text_is_read_to_its_end_in_one_graph(backbones):
     assert [0, 0, 30] in inputs.reader.edges.T.tolist()
     _, start, end = inputs.reader.targets[0]
     read = np.concatenate(inputs.reader.sequences.ids)[inputs.reader.rows]
-    assert model.reader.encoder.pieces.decode(read[start : end + 1].tolist()) == "spring"
+    assert model.reader.encoder.tokenizer.decode(read[start : end + 1].tolist()) == "spring"
 
 
 def test_top_k_and_oracle_choose_what_is_read(backbones):

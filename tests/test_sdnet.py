@@ -4,9 +4,12 @@ import zipfile
 import numpy as np
 import pytest
 import torch
+from zoo.tasks.conversation.metric import turn_scores
+from zoo.tasks.conversation.task import CONVERSATION
 
 from benchmarks.plain import PlainBiLSTM
 from tests.support import SHARED, assert_same_answers, build, demo, demo_file, needs_shared, rng, shaken
+from zoo.datasets.reading import read_records
 from zoo.errors import UserError
 from zoo.models.saved import load_model, save_model
 from zoo.models.sdnet import features
@@ -14,10 +17,7 @@ from zoo.models.sdnet.cues import YesNoCues
 from zoo.models.sdnet.layers import Attention, BiLSTM, LayerMix, OutputLayer, SequenceDropout
 from zoo.models.sdnet.state_cache import StateCache
 from zoo.tasks.conversation.labels import SpanFinder
-from zoo.tasks.conversation.metric import turn_scores
 from zoo.tasks.conversation.records import Conversation, Turn
-from zoo.tasks.conversation.task import CONVERSATION
-from zoo.tasks.reading import read_records
 from zoo.tasks.types import Passage
 from zoo.text.glove import GloVe
 from zoo.text.words import END, START, annotate, word_hash
@@ -38,7 +38,7 @@ def inputs_of(model, record, training=False):
 
 def logits(model, record):
     inputs = inputs_of(model, record)
-    return model.network(inputs, model.locked(inputs))
+    return model.network(inputs, model.frozen(inputs))
 
 
 def softmax(scores):
@@ -50,7 +50,7 @@ def test_layer_mix_equals_its_formula(backbones):
     inputs = inputs_of(model, conversation("The zqx river", ("Why?", "x")))
     ids = torch.tensor(inputs.jobs[0].sequences.ids[0])[None]
     mix = model.network.mix
-    ours = mix(model.locked(inputs).states[0])
+    ours = mix(model.frozen(inputs).states[0])
     model.encoder.model.set_attn_implementation("eager")
     layers = model.encoder.model(ids, output_hidden_states=True).hidden_states[1:]
     for word, pieces in enumerate([[1], [2, 3, 4], [5]]):
@@ -113,7 +113,7 @@ def test_cached_equals_uncached_within_the_budget(mode, budget, backbones, monke
     model = build("sdnet", backbones, **mode)
     records, _ = demo(model)
     expected = [logits(model, record) for record in records]
-    model.locked.cache, calls = StateCache("key", budget, needed=0), []
+    model.frozen.cache, calls = StateCache("key", budget, needed=0), []
     for _ in range(2):
         calls.clear()
         hook = model.encoder.register_forward_hook(lambda *_: calls.append(1))
@@ -127,11 +127,11 @@ def test_the_encoder_is_locked_and_has_no_dropout(backbones):
     model = build("sdnet", backbones).train()
     records, featuriser = demo(model)
     batch, before = featuriser.batch(records[:1], rng()), {k: v.clone() for k, v in model.encoder.state_dict().items()}
-    states = model.locked(batch.inputs[0][0]).states
+    states = model.frozen(batch.inputs[0][0]).states
     model.losses(batch)["loss"].backward()
     torch.optim.AdamW(model.parameters(), lr=1.0).step()
     torch.testing.assert_close(
-        (dict(model.encoder.state_dict()), model.locked(batch.inputs[0][0]).states), (before, states), atol=0, rtol=0
+        (dict(model.encoder.state_dict()), model.frozen(batch.inputs[0][0]).states), (before, states), atol=0, rtol=0
     )
 
 
@@ -194,7 +194,7 @@ def test_special_labels_are_assigned_and_an_unusable_turn_stays_in_history(backb
     )
     inputs = inputs_of(model, record, training=True)
     assert inputs.targets.tolist() == [[0], [1], [2], [features.IGNORED], [3 + 3 * 15]]
-    assert "seven" in model.encoder.pieces.decode(inputs.jobs[0].sequences.ids[4].tolist())
+    assert "seven" in model.encoder.tokenizer.decode(inputs.jobs[0].sequences.ids[4].tolist())
 
 
 @MODES
@@ -205,7 +205,7 @@ def test_long_passages_overlap_and_a_long_history_never_cuts_the_question(mode, 
         ("the town " * 60 if mode else "the town", "a boat " * 40),
         ("who built the bridge", "x"),
     )
-    inputs, pieces = inputs_of(model, record), model.encoder.pieces
+    inputs, pieces = inputs_of(model, record), model.encoder.tokenizer
     everything = [ids for job in inputs.jobs for ids in job.sequences.ids]
     assert all(len(ids) <= 48 and ids[0] == pieces.opening[0] and ids[-1] == pieces.closing[0] for ids in everything)
     assert "who built the bridge" in pieces.decode(everything[-1].tolist())

@@ -13,7 +13,7 @@ from playwright.sync_api import expect, sync_playwright
 
 import zoo
 from tests.support import COMMAND, READERS
-from zoo.inference.server import MAX_REQUEST_BYTES, build_app
+from zoo.serving.server import MAX_REQUEST_BYTES, build_app
 
 STORY = "🌉 Velm is a town. <img src=x onerror=alert(1)> You may fish if you have a permit."
 BROWSER = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")

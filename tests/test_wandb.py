@@ -10,12 +10,12 @@ import wandb
 import yaml
 from wandb.proto.wandb_internal_pb2 import Record
 from wandb.sdk.launch.sweeps.utils import create_sweep_command_args
+from zoo.training.presets import notes
 
 from tests.support import read_json, tiny_flags
 from zoo import registry
+from zoo.reporting.dashboards import workspace
 from zoo.training.checkpoints import Checkpoints, Interrupted
-from zoo.training.dashboards import workspace
-from zoo.training.presets import notes
 
 
 @pytest.fixture(autouse=True)

@@ -1,18 +1,12 @@
-"""Checksummed downloads and hub snapshots: the only code that fetches anything."""
+"""Checksummed downloads of single files. `huggingface_hub` does the transfer, with its retries and proxy settings."""
 
 import hashlib
-import http.client
-import urllib.request
 from pathlib import Path
 from typing import NamedTuple
 
 from filelock import FileLock
 
-from zoo.errors import UserError
-from zoo.files import atomic
-from zoo.progress import progress
-
-TIMEOUT_SECONDS = 8
+HUB = "https://huggingface.co"
 
 
 class Download(NamedTuple):
@@ -24,64 +18,47 @@ class Download(NamedTuple):
         return self.url.rsplit("/", 1)[1]
 
 
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
 def fetch(download: Download, folder: Path) -> Path:
-    """Returns the file in `folder`, downloading it if absent. Raises `OSError` and keeps nothing on failure."""
-    target = folder / download.name
+    """Returns the file in `folder`, downloading it if absent. Raises `OSError`; the next call continues a cut one."""
+    target, partial = folder / download.name, folder / f".{download.name}.incomplete"
     if target.exists():
         return target
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / f".{download.name}.lock"):
-        if not target.exists():
-            with atomic(target) as scratch:
-                _copy(download, scratch)
+        if target.exists():
+            return target
+        if not (partial.exists() and sha256_of(partial) == download.sha256):
+            _transfer(download.url, partial)
+        if (found := sha256_of(partial)) != download.sha256:
+            partial.unlink()
+            raise OSError(f"its SHA-256 is {found}, not {download.sha256}")
+        partial.replace(target)
     return target
 
 
-def _copy(download: Download, scratch: Path) -> None:
-    checksum = hashlib.sha256()
+def _transfer(url: str, partial: Path) -> None:
+    from huggingface_hub import constants
+    from huggingface_hub.file_download import http_get
+    from huggingface_hub.utils import build_hf_headers
+
+    # Only the hub, or the mirror that HF_ENDPOINT names, is sent the user's token.
+    on_hub = url.startswith(f"{HUB}/")
+    address = constants.ENDPOINT + url.removeprefix(HUB) if on_hub else url
     try:
-        with (
-            urllib.request.urlopen(download.url, timeout=TIMEOUT_SECONDS) as response,
-            scratch.open("wb") as stream,
-            progress(download.name, total=response.length, unit="B", unit_scale=True) as bar,
-        ):
-            while block := response.read(1 << 20):
-                stream.write(block)
-                checksum.update(block)
-                bar.update(len(block))
-    except http.client.HTTPException as error:
-        raise OSError(repr(error)) from error
-    if checksum.hexdigest() != download.sha256:
-        raise OSError(f"its SHA-256 is {checksum.hexdigest()}, not {download.sha256}")
+        with partial.open("ab") as stream:
+            http_get(address, stream, resume_size=stream.tell(), headers=build_hf_headers() if on_hub else None)
+    except Exception as error:
+        # The HTTP library's errors are not OSErrors, and which library that is depends on the release.
+        refused = getattr(getattr(error, "response", None), "status_code", None) == 416
+        if partial.exists() and (refused or not partial.stat().st_size):
+            partial.unlink()
+        raise OSError(first_line(error)) from error
 
 
-def hub_folder(name: str, patterns: list[str], needed: list[list[str]]) -> Path:
-    """A local folder, or a hub repository's files. `needed` lists groups of which one file each must be there.
-
-    A snapshot that is already complete is used without contacting the hub.
-    """
-    from huggingface_hub import snapshot_download
-    from huggingface_hub.errors import HFValidationError
-
-    def lacking(folder: Path) -> list[str] | None:
-        return next((group for group in needed if not any((folder / file).exists() for file in group)), None)
-
-    folder = Path(name).expanduser()
-    if not folder.is_dir():
-        for offline in (True, False):
-            try:
-                folder = Path(snapshot_download(name, allow_patterns=patterns, local_files_only=offline))
-            except (OSError, HFValidationError) as error:
-                if offline:
-                    continue
-                cause = str(error).strip().splitlines()[0]
-                raise UserError(f"'{name}' is not a folder and could not be fetched from the hub: {cause}") from error
-            if not lacking(folder):
-                break
-    if group := lacking(folder):
-        raise MissingFile(f"'{name}' has no {' or '.join(group)}")
-    return folder
-
-
-class MissingFile(UserError):
-    """A folder or hub repository exists but lacks a file."""
+def first_line(error: Exception) -> str:
+    return next(iter(str(error).strip().splitlines()), type(error).__name__)

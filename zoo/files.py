@@ -3,36 +3,75 @@
 import json
 import os
 import shutil
+import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import platformdirs
 import xxhash
 
+T = TypeVar("T")
+
 _INDEXES_KEPT = 8
 
 
-def cache_folder(*parts: str) -> Path:
+def cache_folder(kind: str, *parts: str) -> Path:
+    """A folder in the cache that only its owner can enter, since it may hold users' text."""
     root = Path(os.environ.get("ZOO_CACHE") or platformdirs.user_cache_dir("zoo")).expanduser()
-    # Cached features hold users' text.
     root.mkdir(parents=True, exist_ok=True, mode=0o700)
-    folder = root.joinpath(*parts)
+    # The root may be a folder that others use too, so it is our folders inside it that are closed.
+    (root / kind).mkdir(exist_ok=True, mode=0o700)
+    if (root / kind).stat().st_mode & 0o077:
+        (root / kind).chmod(0o700)
+    folder = root.joinpath(kind, *parts)
     folder.mkdir(parents=True, exist_ok=True)
     return folder
 
 
-def index_folder(key: str) -> Path:
-    """A folder for the search indexes of one set of texts. Only the most recently used are kept."""
-    folder = cache_folder("indexes", key)
-    folder.touch()
-    # Another process may be clearing them too.
-    with suppress(FileNotFoundError):
-        for old in sorted(folder.parent.iterdir(), key=os.path.getmtime)[:-_INDEXES_KEPT]:
-            shutil.rmtree(old, ignore_errors=True)
+def optional_cache(kind: str, *parts: str) -> Path | None:
+    """For work that can be done again: None where the cache cannot be written to."""
+    try:
+        folder = cache_folder(kind, *parts)
+        # Proves that it can be written to, and marks it as recently used.
+        tempfile.TemporaryFile(dir=folder).close()
+        folder.touch()
+    except OSError:
+        return None
     return folder
+
+
+def index_folder(key: str) -> Path | None:
+    """A folder for the search indexes of one set of texts. Only the most recently used are kept."""
+    if folder := optional_cache("indexes", key):
+        # Another process may be clearing them too.
+        with suppress(FileNotFoundError):
+            for old in sorted(folder.parent.iterdir(), key=os.path.getmtime)[:-_INDEXES_KEPT]:
+                shutil.rmtree(old, ignore_errors=True)
+    return folder
+
+
+def cached(path: Path | None, read: Callable[[Path], T], build: Callable[[], T], write: Callable[[T, Path], Any]) -> T:
+    """The entry at `path`, built afresh if it is absent or damaged. Failing to store it costs only time."""
+    if path and path.exists():
+        # A file cut short fails in as many ways as there are libraries to read it.
+        with suppress(Exception):
+            return read(path)
+        remove(path)
+    value = build()
+    if path:
+        with suppress(Exception), atomic(path) as scratch:
+            write(value, scratch)
+    return value
+
+
+def remove(path: Path) -> None:
+    """Deletes a file or a folder, if it is there and can be deleted."""
+    shutil.rmtree(path, ignore_errors=True)
+    with suppress(OSError):
+        path.unlink()
 
 
 @contextmanager
@@ -44,9 +83,7 @@ def atomic(target: Path) -> Iterator[Path]:
         yield scratch
         os.replace(scratch, target)
     finally:
-        if scratch.is_dir():
-            shutil.rmtree(scratch)
-        scratch.unlink(missing_ok=True)
+        remove(scratch)
 
 
 def write_text(target: Path, text: str) -> None:

@@ -11,3 +11,4 @@ data:
 trainer:
   max_epochs: 5
   gradient_clip_val: 2.0
+patience: null

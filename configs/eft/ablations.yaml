@@ -8,13 +8,9 @@ no_shuffle:
 no_fusion:
   model: {retrieved_pool: 5, random_pool: 0, entailment_weight: 0, shuffle: false, fused: 1, fused_in_training: 1}
 # What the small preset adds to the paper, each taken away.
-no_augment:
-  model: {augment: 0}
 no_history_marks:
   model: {mark_history: false}
 no_decision_loss:
   model: {decision_weight: 0}
-no_rule_tuning:
-  model: {tune_on_rule: false}
 no_margin:
   model: {fusion_margin: null}

@@ -13,4 +13,4 @@ trainer:
   accumulate_grad_batches: 4
   max_epochs: 64
   gradient_clip_val: 1.0
-patience: 64
+patience: null

@@ -13,13 +13,12 @@ model:
   lora_rank: 12
   backbone_dropout: 0.0
   lr: 1.0e-3
+  head_lr: null
+  warmup: 0.06
   entailment_width: 96
   decide_first: true
   decision_weight: 1.0
-  tune_on_rule: true
   retriever_trust: 16
-  augment: 0.8
-  check_yes: true
   never_repeat: true
 data:
   batch_size: 16

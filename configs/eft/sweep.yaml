@@ -8,5 +8,4 @@ metric: {name: val/micro, goal: maximize}
 parameters:
   model.lr: {distribution: log_uniform_values, min: 3.0e-4, max: 2.0e-3}
   model.entailment_weight: {values: [0.3, 0.9, 1.5]}
-  model.augment: {min: 0.0, max: 1.0}
   model.mark_history: {values: [true, false]}

@@ -11,3 +11,4 @@ trainer:
   accumulate_grad_batches: 4
   max_epochs: 3
   gradient_clip_val: 1.0
+patience: null

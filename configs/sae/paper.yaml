@@ -10,3 +10,4 @@ data:
 trainer:
   max_epochs: 3
   gradient_clip_val: 1.0
+patience: null

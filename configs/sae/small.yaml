@@ -11,7 +11,6 @@ model:
   titles: true
   chain: true
   span_prior: true
-  complete_support: true
 data:
   batch_size: 8
 trainer:

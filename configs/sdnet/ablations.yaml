@@ -28,5 +28,3 @@ no_answer_marks:
   model: {mark_answers: false}
 no_yes_no_cues:
   model: {yes_no_cues: false}
-first_occurrence:
-  model: {any_occurrence: false}

@@ -1,4 +1,4 @@
-# SDNet as published: locked BERT-large and GloVe. Settings that are not named keep the paper's values.
+# SDNet as published: frozen BERT-large and GloVe. Settings that are not named keep the paper's values.
 model:
   encoder: google-bert/bert-large-uncased
   word_vectors: glove.840B.300d
@@ -14,4 +14,4 @@ data:
 trainer:
   max_epochs: 30
   gradient_clip_val: 10.0
-patience: 30
+patience: null

@@ -1,4 +1,4 @@
-# For a laptop CPU: a narrower network that corrects a locked SQuAD 2 reader.
+# For a laptop CPU: a narrower network that corrects a frozen SQuAD 2 reader.
 model:
   encoder: deepset/roberta-base-squad2
   layers: 2
@@ -6,19 +6,13 @@ model:
   word_width: 64
   annotator: rules
   hidden: 64
-  encoder_in_history: false
   dropout: 0.2
   embedding_dropout: 0.35
   joint: true
   span_prior: true
   question_first: true
-  mark_answers: true
-  yes_no_cues: true
-  any_occurrence: true
-  optimizer: adamax
-  lr: 2.0e-3
+  schedule: linear
   warmup: 0.02
-  weight_decay: 0.0
 data:
   batch_size: 1
   eval_batch_size: 1

@@ -5,7 +5,7 @@ import textwrap
 from argparse import Namespace
 
 from zoo import registry
-from zoo.training.presets import ablations, presets
+from zoo.recipes.presets import Recipes
 
 
 def _entry(heading: str, facts: dict[str, str]) -> None:
@@ -36,11 +36,16 @@ def show(args: Namespace) -> None:
         )
     print("\nArchitectures to train.")
     for name, model in registry.MODELS.items():
+        recipes = Recipes.of(name)
         _entry(
             f"{name}: {model.summary}",
             {
                 "data": f"{model.benchmark}, demo",
-                "presets": ", ".join(presets(name)),
-                "ablations": ", ".join(ablations(name)),
+                "presets": ", ".join(recipes.preset_names()),
+                "ablations": ", ".join(recipes.ablations()),
             },
         )
+    for name, path in registry.model_names().items():
+        if name not in registry.MODELS:
+            _entry(f"{name}: from an installed package", {"class": path})
+    _entry("Data sets, each with its own metric.", {"names": ", ".join(sorted(registry.dataset_names()))})

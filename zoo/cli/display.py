@@ -10,9 +10,16 @@ from zoo.tasks.types import Answer
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f]")
 
 
-def _one_line(text: str) -> str:
+def one_line(text: str) -> str:
     """A document's control characters would be commands to the terminal."""
     return re.sub(r"\s+", " ", _CONTROL.sub("\ufffd", text))
+
+
+def show_json(text: str) -> None:
+    """Where the output is not UTF-8, as on Windows, other characters are escaped, which JSON reads back the same."""
+    if "utf" not in (sys.stdout.encoding or "utf-8").lower():
+        text = re.sub(r"[^\x00-\x7f]+", lambda match: json.dumps(match[0])[1:-1], text)
+    print(text, end="")
 
 
 def show_scores(scores: dict[str, float], as_json: bool) -> None:
@@ -21,18 +28,18 @@ def show_scores(scores: dict[str, float], as_json: bool) -> None:
         return
     width = max(map(len, scores), default=0)
     for name, value in scores.items():
-        print(f"{_one_line(name):<{width}}  {value:6.2f}")
+        print(f"{one_line(name):<{width}}  {value:6.2f}")
 
 
 def show_answer(answer: Answer) -> None:
     bright, plain = ("\x1b[1;7m", "\x1b[0m") if sys.stdout.isatty() and not os.environ.get("NO_COLOR") else ("[", "]")
-    text = _one_line(answer.text)
+    text = one_line(answer.text)
     if answer.answered:
         print(f"Answer: {text}  (score {answer.score:.2f})")
     else:
         print("No answer found." + (f" Best guess: {text}  (score {answer.score:.2f})" if text else ""))
     for item in answer.evidence:
-        before, found, after = map(_one_line, item.around(answer.text))
-        print(f"  {_one_line(item.place())}: {before}{found and bright + found + plain}{after}")
+        before, found, after = map(one_line, item.around(answer.text))
+        print(f"  {one_line(item.place())}: {before}{found and bright + found + plain}{after}")
     for note in answer.notes():
-        print(f"  {_one_line(note)}")
+        print(f"  {one_line(note)}")

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 import zoo
-from zoo.cli.display import show_answer
+from zoo.cli.display import show_answer, show_json
 from zoo.errors import UserError
-from zoo.inference.library import sources
-from zoo.inference.reader import Reader
+from zoo.retrieval.library import sources
+from zoo.serving.reader import Reader
 from zoo.tasks.types import Answer
 
 log = logging.getLogger("zoo")
@@ -25,7 +25,7 @@ def _reader(args: Namespace) -> Reader:
 
 def _show(answer: Answer, as_json: bool) -> None:
     if as_json:
-        print(answer.model_dump_json())
+        show_json(answer.model_dump_json() + "\n")
     else:
         show_answer(answer)
     sys.stdout.flush()
@@ -65,7 +65,7 @@ def serve(args: Namespace) -> None:
     try:
         import uvicorn
 
-        from zoo.inference.server import build_app
+        from zoo.serving.server import build_app
     except ImportError as error:
         raise UserError('`zoo serve` needs the extra: pip install ".[serve]"') from error
     if not 0 <= args.port < 1 << 16:
@@ -75,7 +75,7 @@ def serve(args: Namespace) -> None:
         (args.host, args.port), family=socket.AF_INET6 if is_ipv6 else socket.AF_INET
     ) as listener:
         reader = _reader(args)
-        own = reader.index(args.docs or None) if args.docs or reader.model.collection else None
+        own = reader.index(args.docs or None) if args.docs or reader.pipeline.provenance.collection else None
         config = uvicorn.Config(
             build_app(reader, own, args.host, args.hostname), log_level="warning", limit_concurrency=128
         )

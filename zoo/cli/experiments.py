@@ -12,16 +12,18 @@ log = logging.getLogger("zoo")
 
 
 def write_report(runs: Sequence[Path], output: Path) -> None:
-    from zoo.training.report.experiments import experiments_in
-    from zoo.training.report.page import as_html
-    from zoo.training.report.tables import as_csv, as_markdown
+    from zoo.reporting.experiments import comparisons_in
+    from zoo.reporting.latex import as_latex
+    from zoo.reporting.page import as_html
+    from zoo.reporting.tables import as_csv, as_markdown
 
-    experiments = experiments_in(runs)
-    texts = {"md": as_markdown(experiments), "csv": as_csv(experiments), "html": as_html(experiments)}
+    comparisons = comparisons_in(runs)
+    writers = {"md": as_markdown, "csv": as_csv, "tex": as_latex, "html": as_html}
+    texts = {ending: write(comparisons) for ending, write in writers.items()}
     for ending, text in texts.items():
         write_text(output / f"report.{ending}", text)
     print(texts["md"], end="")
-    log.info(f"Wrote report.md, report.csv and report.html to {output}")
+    log.info(f"Wrote report.md, report.csv, report.tex and report.html to {output}")
 
 
 def report(args: Namespace) -> None:
@@ -29,7 +31,7 @@ def report(args: Namespace) -> None:
 
 
 def dashboards(args: Namespace) -> None:
-    from zoo.training.dashboards import create_workspace
+    from zoo.reporting.dashboards import create_workspace
     from zoo.training.wandb_log import project_name
 
     for architecture in args.model or registry.MODELS:

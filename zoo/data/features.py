@@ -1,13 +1,15 @@
 """The contract between a model and the DataModule."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from zoo.tasks.base import R
+from zoo.retrieval.step import RetrievalStep
+from zoo.tasks.base import TaskRecord
 
+R = TypeVar("R", bound=TaskRecord)
 T = TypeVar("T")
 
 Features = dict[str, np.ndarray]
@@ -27,17 +29,13 @@ class Opaque(Generic[T]):
 
 
 class Featuriser(ABC, Generic[R]):
-    """Owned by the model, so that a tokeniser cannot disagree with its weights."""
+    """Owned by the model, so that a tokenizer cannot disagree with its weights."""
 
     unusable_reason = "give no training signal"
 
     @abstractmethod
     def key(self) -> Any:
         """Every setting that `prepare` depends on, as JSON."""
-
-    def survey(self, records: Iterable[R]) -> None:
-        """Sees the whole training set before `prepare` does."""
-        return None
 
     @abstractmethod
     def prepare(self, records: Sequence[R], training: bool) -> list[Features]:
@@ -47,9 +45,19 @@ class Featuriser(ABC, Generic[R]):
     def collate(self, records: Sequence[R], features: Sequence[Features], rng: np.random.Generator | None) -> Any:
         """The network's inputs. `rng` is given in training only, and is its sole source of randomness."""
 
-    def batch(self, records: Sequence[R], rng: np.random.Generator | None = None) -> Batch:
-        """Records to a batch, without the cache."""
-        return Batch(list(records), self.collate(records, self.prepare(records, rng is not None), rng))
+
+class Preparation(NamedTuple):
+    """Everything between a record and a batch: retrieval, then features."""
+
+    retrieval: RetrievalStep
+    featuriser: Featuriser
+
+    def batch(self, records: Sequence[Any], rng: np.random.Generator | None = None) -> Batch:
+        """Without the cache."""
+        training = rng is not None
+        records = self.retrieval(records, training)
+        features = self.featuriser.prepare(records, training)
+        return Batch(list(records), self.featuriser.collate(records, features, rng))
 
 
 def ints(*values: Any) -> np.ndarray:

@@ -1,162 +1,207 @@
 """The one DataModule."""
 
-import logging
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any, Protocol
+import os
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveInt
+import torch
 from pytorch_lightning import LightningDataModule
 from torch.utils.data import DataLoader
 
-from zoo.data.batching import Batches, BatchPlan
-from zoo.data.cache import FeatureFile
-from zoo.data.features import Batch, Featuriser
-from zoo.data.sources import Source, Split
+from zoo import registry
+from zoo.data.loading import batch_loader
+from zoo.data.mixture import Mixture
+from zoo.data.prepared import PreparedSplit
+from zoo.data.results import Results
+from zoo.data.sampling import Batches, EpochSampler, Position, global_seed
+from zoo.data.settings import DataSettings
 from zoo.errors import UserError
-from zoo.files import cache_folder, digest, index_folder
-from zoo.tasks.base import Task
-from zoo.tasks.types import Collection
-
-log = logging.getLogger("zoo")
+from zoo.layers.devices import to_device
+from zoo.recipes.scaling import split_batch
+from zoo.tasks.types import Answer
 
 _EVALUATION_SORT_WINDOW = 16
+_GPU_WORKERS = 4
 
-
-class DataSettings(BaseModel):
-    """Where the records come from and how they are batched."""
-
-    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
-
-    source: str = "demo"
-    """A benchmark, demo, a file or a folder. The same as --data."""
-    dev: str | None = None
-    """A validation file. Without one here or in the source, a tenth of the training records is held out."""
-    rules: str | None = None
-    """The texts to answer from, for tasks that look them up: a JSON object of id to text, or a folder of text files."""
-    batch_size: PositiveInt = 8
-    """Records per step on each device."""
-    eval_batch_size: PositiveInt = 16
-    """Records per evaluation step."""
-    sort_window: PositiveInt = 4
-    """Training records are sorted by size within this many batches. 1 gives plain shuffling."""
-    workers: NonNegativeInt | None = None
-    """Loader processes. By default 4 on a GPU and none on a CPU."""
-    keep_trained: bool = False
-    """Let validate and test score records that the model was trained on."""
-
-
-class DataOwner(Protocol):
-    """What the DataModule needs of a model."""
-
-    task: Task
-    collection: Collection
-    trained_on: np.ndarray
-
-    def featuriser(self, collection: Collection, cache: Path | None = None) -> Featuriser: ...
+Name = str | os.PathLike[str] | type
 
 
 class DataModule(LightningDataModule):
-    """Reads, checks and featurises its files when built, so that bad input stops a run before it starts.
+    """Reads, checks and featurises records for whichever model the Trainer runs.
 
-    `verb` is `fit`, `validate`, `test` or `predict`. Processes that share a cache prepare each file once.
+    `source` is a data set's name or class, `demo`, a file or a folder, or a list of them to mix; by default the model's
+    benchmark. `settings` are the `--data.*` flags. Batch sizes that are not given come from the model's preset.
     """
 
-    def __init__(self, model: DataOwner, settings: DataSettings, verb: str, seed: int = 0) -> None:
+    def __init__(self, source: Name | Sequence[Name] | None = None, seed: int | None = None, **settings: Any) -> None:
         super().__init__()
-        self.settings, self.seed, self.task = settings, seed, model.task
-        source = Source(self.task, settings.source)
-        path = Path(settings.rules).expanduser() if settings.rules else source.collection_file()
-        self.collection = self.task.read_collection(path) if path else model.collection
-        indexes = index_folder(digest([text.text for text in self.collection.values()])) if self.collection else None
-        self.featuriser = model.featuriser(self.collection, indexes)
-        # Questions to predict are seldom seen twice, and would fill the cache with users' text.
-        self._scratch = TemporaryDirectory(dir=cache_folder()) if verb == "predict" else None
-        self.plan: BatchPlan | None = None
-        self._progress = {"epoch": 0, "position": 0}
+        given = {key: _as_plain(value) for key, value in ({"source": source} | settings).items() if value is not None}
+        given |= {"docs": [given["docs"]]} if isinstance(given.get("docs"), str) else {}
+        DataSettings.checked(given)
+        self.save_hyperparameters(given | {"seed": seed})
+        self.predict_in_order = True
+        """False sorts by size, as in validation, which is faster."""
+        self.training: list[PreparedSplit] = []
+        self.evaluation: list[PreparedSplit] = []
+        self.results = Results()
+        """The answers of the last evaluation, beside their records."""
+        self._model: Any = None
+        self._stage, self._is_open, self._start = "", False, Position()
+        self._expected_records: int | None = None
 
-        if verb == "fit":
-            train, dev = source.training_splits(settings.dev)
-            self.evaluation = self._open(dev)
-            self.training = self._open(train, training=True)
-            self._report_training(held_out=dev.part == "held")
-        else:
-            split = source.split("test" if verb == "test" else "dev")
-            self.evaluation = self._open(split, labelled=verb != "predict")
-        self.scored = np.arange(len(self.evaluation))
-        if verb in ("validate", "test") and not settings.keep_trained:
-            self._leave_out(model.trained_on)
+    def __getstate__(self) -> dict[str, Any]:
+        # A spawned process opens the files for itself.
+        return vars(self) | {"training": [], "evaluation": [], "_model": None, "_stage": "", "_is_open": False}
+
+    @property
+    def seed(self) -> int:
+        """Of the order of batches. By default what `seed_everything` was given."""
+        return global_seed() if self.hparams["seed"] is None else self.hparams["seed"]
+
+    @property
+    def given(self) -> dict[str, Any]:
+        """The settings that were given, and not left to the preset."""
+        return {key: value for key, value in self.hparams.items() if key != "seed"}
+
+    @property
+    def settings(self) -> DataSettings:
+        """What was given, on top of the model's preset."""
+        preset = DataSettings.checked(self._model.recipe.get("data", {}) if self._model else {})
+        batch_size = split_batch(preset.batch_size, 1, self._world_size).per_device
+        return DataSettings.checked(preset.model_dump() | {"batch_size": batch_size} | self.given)
+
+    def prepare_data(self) -> None:
+        """Downloads, in one process of each node."""
+        if self.trainer:
+            mixture = self._mixture(self.trainer.lightning_module)
+            mixture.splits(self.trainer.state.fn or "fit")
+            mixture.collection_files()
+
+    def setup(self, stage: str) -> None:
+        if self.trainer is None:
+            raise UserError("outside a Trainer the data must be told its model: call data.open(model, stage)")
+        model: Any = self.trainer.lightning_module
+        model.prepare_for(self.trainer)
+        self._bind(model, stage)
+        self._start, self._expected_records = Position(), None
+        # A missing part may yet come from a checkpoint, which Lightning loads after this.
+        if not model.pipeline.missing_parts():
+            self._open()
+
+    def open(self, model: Any, stage: str = "fit") -> None:
+        """What `setup` does, without a Trainer. Processes that share a cache prepare each file once."""
+        self._bind(model, stage)
+        self._open()
+
+    def _bind(self, model: Any, stage: str) -> None:
+        # Validating after training uses the same records, so that the scores are those that were logged.
+        if model is not self._model or (self._stage, stage) not in ((stage, stage), ("fit", "validate")):
+            self._model, self._stage, self._is_open = model, stage, False
+
+    def _mixture(self, model: Any) -> Mixture:
+        settings = DataSettings.checked(model.recipe.get("data", {}) | self.given)
+        # To pass a class here is consent to import it. The command checks those of a config file beforehand.
+        with registry.allowing([name for name in (*settings.sources, settings.format) if name]):
+            return Mixture(settings, model.pipeline.task)
+
+    def _open(self) -> None:
+        if self._is_open:
+            return
+        if self._model is None:
+            raise UserError("the data has no model yet: pass it to a Trainer as datamodule=, or call data.open(model)")
+        self.mixture, pipeline = self._mixture(self._model), self._model.pipeline
+        if self._stage == "fit":
+            self._model.train_missing_parts(self)
+        training, evaluation = self.mixture.splits(self._stage)
+        collection = self.mixture.collection(pipeline.provenance.collection)
+        purpose: Any = "predicting" if self._stage == "predict" else "scoring"
+        self.evaluation = self.mixture.prepare(evaluation, purpose, pipeline, collection)
+        self.training = self.mixture.prepare(training, "training", pipeline, collection)
+        if self._stage == "fit":
+            self.mixture.report(self.training, self.evaluation)
+        elif purpose == "scoring" and not self.settings.keep_trained:
+            for split in self.evaluation:
+                split.leave_out(pipeline.provenance.trained_on)
+        self._is_open = True
+        self._check_records()
 
     def train_dataloader(self) -> DataLoader:
-        indices = np.arange(len(self.training))
-        self.plan = self._plan(self.training, indices, self.settings.batch_size, self.settings.sort_window, self.seed)
-        self.plan.epoch, self.plan.position = self._progress["epoch"], self._progress["position"]
-        return self._loader(self.training, self.plan)
+        self._open()
+        settings, shares = self.settings, [self.mixture.share(split) for split in self.training]
+        batches = Batches(shares, settings.batch_size, settings.sort_window, self.seed, self._world_size)
+        return self._loader(batches, self._start)
 
-    def val_dataloader(self) -> DataLoader:
-        plan = self._plan(self.evaluation, self.scored, self.settings.eval_batch_size, _EVALUATION_SORT_WINDOW, None)
-        return self._loader(self.evaluation, plan)
+    def val_dataloader(self) -> DataLoader | list[DataLoader]:
+        """A loader for each source of a mixture."""
+        return self._evaluation_loaders(_EVALUATION_SORT_WINDOW)
 
-    test_dataloader = predict_dataloader = val_dataloader
+    def test_dataloader(self) -> DataLoader | list[DataLoader]:
+        return self._evaluation_loaders(_EVALUATION_SORT_WINDOW)
 
-    def teardown(self, stage: str) -> None:
-        if self._scratch:
-            self._scratch.cleanup()
+    def predict_dataloader(self) -> DataLoader | list[DataLoader]:
+        return self._evaluation_loaders(0 if self.predict_in_order else _EVALUATION_SORT_WINDOW)
 
-    def evaluation_records(self) -> list[Any]:
-        return [self.evaluation.record(int(i)) for i in self.scored]
+    def _evaluation_loaders(self, sort_window: int) -> DataLoader | list[DataLoader]:
+        self._open()
+        size, shares = self.settings.eval_batch_size, map(self.mixture.share, self.evaluation)
+        loaders = [self._loader(Batches([share], size, sort_window, None, self._world_size)) for share in shares]
+        return loaders[0] if len(loaders) == 1 else loaders
 
-    def move_to(self, epoch: int, position: int) -> None:
-        """Notes that `position` batches of `epoch` are done. A new iterator starts there."""
-        self._progress = {"epoch": epoch, "position": position}
-        if self.plan:
-            self.plan.epoch, self.plan.position = epoch, position
+    def _loader(self, batches: Batches, start: Position | None = None) -> DataLoader:
+        device = self.trainer.strategy.root_device if self.trainer else torch.device("cpu")
+        on_gpu, workers = device.type == "cuda", self.settings.workers
+        sampler = EpochSampler(batches, self.trainer.global_rank if self.trainer else 0, start or Position())
+        return batch_loader(batches, sampler, _GPU_WORKERS * on_gpu if workers is None else workers, pin_memory=on_gpu)
+
+    def transfer_batch_to_device(self, batch: Any, device: torch.device, dataloader_idx: int) -> Any:
+        return to_device(batch, device)
+
+    @property
+    def _world_size(self) -> int:
+        return self.trainer.world_size if self.trainer else 1
+
+    def collect(self, answers: Sequence[tuple[int, Answer]]) -> Results:
+        """Takes the answers of all processes, each with the number of its loader."""
+        self.results = Results(
+            split.result([answer for loader, answer in answers if loader == number])
+            for number, split in enumerate(self.evaluation)
+        )
+        return self.results
 
     def state_dict(self) -> dict[str, Any]:
-        return self._progress | {"records": self._training_digest()}
+        """Where training stands, so that a resumed run neither repeats nor skips a batch."""
+        if not (self.trainer and self.training):
+            return {}
+        loop: Any = self.trainer.fit_loop
+        epochs, batches = loop.epoch_progress, loop.epoch_loop.batch_progress
+        epoch = epochs.current.processed
+        done = batches.current.processed if epochs.current.started > epoch else 0
+        position = Position(epoch + 1, 0) if done >= self.trainer.num_training_batches else Position(epoch, done)
+        return {"epoch": position.epoch, "position": position.batch, "records": self._record_digests()[0]}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        if state_dict["records"] != self._training_digest():
-            raise UserError("the training records have changed since this run's checkpoint was written")
-        self.move_to(state_dict["epoch"], state_dict["position"])
-
-    def _training_digest(self) -> int:
-        hashes = self.training.numbers("hash")
-        return int((hashes * np.arange(1, len(hashes) + 1)).sum())
-
-    def _open(self, split: Split, training: bool = False, labelled: bool = True) -> FeatureFile:
-        folder = Path(self._scratch.name) if self._scratch else cache_folder("features")
-        return FeatureFile.of(folder, self.task, split, self.collection, self.featuriser, training, labelled)
-
-    def _report_training(self, held_out: bool) -> None:
-        origin = " held out from them" if held_out else ""
-        log.info(f"{len(self.training):,} training records, {len(self.evaluation):,} validation records{origin}")
-        if unusable := int(self.training.numbers("unusable").sum()):
-            log.info(f"{unusable:,} training answers {self.featuriser.unusable_reason}")
-        if repeated := int(np.isin(self.evaluation.numbers("hash"), self.training.numbers("hash")).sum()):
-            log.warning(f"{repeated:,} validation records are also in training; `zoo validate` will leave them out")
-
-    def _leave_out(self, trained_on: np.ndarray) -> None:
-        self.scored = np.flatnonzero(~np.isin(self.evaluation.numbers("hash"), trained_on))
-        if not len(self.scored):
-            raise UserError("the model was trained on all of these records; --data.keep_trained true scores them")
-        if left_out := len(self.evaluation) - len(self.scored):
-            log.warning(
-                f"Left out {left_out:,} of {len(self.evaluation):,} records that the model was trained on "
-                "(--data.keep_trained true scores them)"
+        if state_dict and self._stage == "fit":
+            self._start, self._expected_records = (
+                Position(state_dict["epoch"], state_dict["position"]),
+                state_dict["records"],
             )
+            self._check_records()
 
-    def _plan(self, file: FeatureFile, indices: np.ndarray, size: int, window: int, seed: int | None) -> BatchPlan:
-        rank, world_size = (self.trainer.global_rank, self.trainer.world_size) if self.trainer else (0, 1)
-        return BatchPlan(indices, file.numbers("size"), size, window, seed, rank, world_size)
+    def _record_digests(self) -> list[int]:
+        """Of the training records in order: by today's hashes, and by those of format 1."""
+        columns = (np.concatenate(column) for column in zip(*(split.hashes() for split in self.training), strict=True))
+        return [int((hashes * np.arange(1, len(hashes) + 1)).sum()) for hashes in columns]
 
-    def _loader(self, file: FeatureFile, plan: BatchPlan) -> DataLoader:
-        on_gpu = self.trainer is not None and self.trainer.strategy.root_device.type == "cuda"
-        workers = 4 * on_gpu if self.settings.workers is None else self.settings.workers
-        dataset = Batches(file, self.featuriser)
-        return DataLoader(dataset, None, sampler=plan, num_workers=workers, pin_memory=on_gpu, collate_fn=_unchanged)
+    def _check_records(self) -> None:
+        if self._is_open and self._expected_records not in (None, *self._record_digests()):
+            raise UserError("the training records have changed since this run's checkpoint was written")
 
 
-def _unchanged(batch: Any) -> Batch:
-    return batch
+def _as_plain(value: Any) -> Any:
+    """Hyper-parameters go into checkpoints, which load only plain values."""
+    if isinstance(value, list | tuple):
+        return [_as_plain(item) for item in value]
+    if isinstance(value, type):
+        return registry.name_of(value, registry.dataset_names())
+    return os.fspath(value) if isinstance(value, os.PathLike) else value

@@ -9,10 +9,10 @@ import torch
 import xxhash
 from torch import nn
 
-from zoo.downloads import MissingFile, hub_folder
 from zoo.errors import UserError
-from zoo.layers.lora import add_adapters
-from zoo.text.pieces import WordPieces
+from zoo.hub import MissingFile, hub_folder, revision_of
+from zoo.layers.lora import Adapters
+from zoo.text.tokenizer import Tokenizer
 
 _TEXT_FILES = [
     "config.json",
@@ -53,7 +53,7 @@ def _quiet_loading() -> Iterator[None]:
 
 
 class Backbone(nn.Module):
-    """A hub model with its tokeniser."""
+    """A hub model with its tokenizer."""
 
     def __init__(self, name: str, dropout: float | None, recompute: bool) -> None:
         from transformers import AutoConfig
@@ -68,8 +68,14 @@ class Backbone(nn.Module):
         if dropout is not None:
             self.config.update(dict.fromkeys(rates, dropout))
         self.has_dropout = any(getattr(self.config, key) for key in rates)
-        self.pieces = WordPieces(self.folder)
+        self.tokenizer = Tokenizer(self.folder)
         self.fingerprint = ""
+        self.adapters = Adapters([], 0)
+
+    def description(self) -> dict[str, str]:
+        """What a saved model needs to fetch this backbone again, and to know that it is the same."""
+        revision = revision_of(self.folder)
+        return {"name": self.name, "fingerprint": self.fingerprint} | ({"revision": revision} if revision else {})
 
     @property
     def device(self) -> torch.device:
@@ -78,7 +84,13 @@ class Backbone(nn.Module):
     def _load(self, loader: Any) -> Any:
         with _quiet_loading():
             model, report = loader.from_pretrained(
-                self.folder, config=self.config, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
+                self.folder,
+                config=self.config,
+                dtype=torch.float32,
+                output_loading_info=True,
+                trust_remote_code=False,
+                # On CUDA, transformers would otherwise download kernels from the hub and run them.
+                use_kernels=False,
             )
         if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
             raise UserError(f"'{self.name}' has no weights for {missing[0]}, which these settings need")
@@ -86,19 +98,21 @@ class Backbone(nn.Module):
         return model.train()
 
     def _tune(self, layers: list[nn.Module], lora_rank: int | None) -> None:
-        """`lora_rank` None trains every weight; 0 locks them; more locks them and adapts `layers`."""
-        hasher = xxhash.xxh3_128(self.pieces.fingerprint.encode())
+        """`lora_rank` None trains every weight; 0 freezes them; more freezes them and adapts `layers`."""
+        hasher = xxhash.xxh3_128(self.tokenizer.fingerprint.encode())
         if lora_rank is not None:
             self.requires_grad_(False)
             # Sorted sums, so that the fingerprint survives transformers renaming or reordering its modules.
             for part in sorted(xxhash.xxh3_64_digest(p.detach().contiguous().numpy().data) for p in self.parameters()):
                 hasher.update(part)
         self.fingerprint = hasher.hexdigest()
-        for layer in layers if lora_rank else []:
-            add_adapters(layer, lora_rank or 0)
+        # Longformer's projections for global attention go unused, and distributed training allows no such weights.
+        unused = [module.requires_grad_(False) for name, module in self.named_modules() if name.endswith("_global")]
+        if lora_rank:
+            self.adapters = Adapters(layers, lora_rank, unused)
 
     def cast_frozen(self, dtype: torch.dtype) -> None:
-        """Locked weights need no full-precision copy, so they are cast once and not at every use."""
+        """Frozen weights need no full-precision copy, so they are cast once and not at every use."""
         for parameter in self.parameters():
-            if not parameter.requires_grad:
+            if not parameter.requires_grad and parameter.dtype != dtype:
                 parameter.data = parameter.data.to(dtype)

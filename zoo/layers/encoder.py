@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from zoo.errors import UserError
 from zoo.layers.backbone import Backbone
-from zoo.layers.lora import merge_adapters
+from zoo.layers.devices import shape_free_attention
 from zoo.layers.packing import Pack, encode_packed
 from zoo.text.windows import Sequences
 
@@ -74,9 +74,16 @@ class Encoder(Backbone):
             transformers.AttentionInterface.register(_PACKED, _packed_attention)
             self.model.set_attn_implementation(_PACKED)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A spawned process has not run `__init__`, and does not know our attention yet.
+        from transformers import AttentionInterface
+
+        AttentionInterface.register(_PACKED, _packed_attention)
+        super().__setstate__(state)
+
     def forward(self, sequences: Sequences, rows: np.ndarray, layers: int | None = None) -> Tensor:
         """(rows, width) final states; or, given `layers`, (rows, layers, width) states of that many top layers."""
-        merge_adapters(self.model)
+        self.adapters.merge()
         return encode_packed(partial(self._encode, layers=layers), self, sequences, rows)
 
     def _encode(self, pack: Pack, layers: int | None) -> Tensor:
@@ -88,7 +95,9 @@ class Encoder(Backbone):
         parts = []
         for (group, ids), (_, types) in groups:
             ids, types, real = (tensor[:, : self.max_length] for tensor in (ids, types, group.real))
-            states = self._run(ids.masked_fill(~real, self.pieces.padding), types, layers, attention_mask=real.long())
+            states = self._run(
+                ids.masked_fill(~real, self.tokenizer.padding), types, layers, attention_mask=real.long()
+            )
             spare = states.new_zeros(group.sequences, group.width - ids.shape[1], *states.shape[1:])
             parts.append(torch.cat([states.unflatten(0, ids.shape), spare], 1).flatten(0, 1))
         return torch.cat(parts)
@@ -96,6 +105,7 @@ class Encoder(Backbone):
     def _run(self, ids: Tensor, types: Tensor, layers: int | None, **inputs: Any) -> Tensor:
         if self._typed:
             inputs["token_type_ids"] = types
-        output = self.model(input_ids=ids, output_hidden_states=layers is not None, **inputs)
+        with shape_free_attention(ids.device):
+            output = self.model(input_ids=ids, output_hidden_states=layers is not None, **inputs)
         states = output.last_hidden_state if layers is None else torch.stack(output.hidden_states[-layers:], 2)
         return states.flatten(0, 1)

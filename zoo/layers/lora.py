@@ -1,6 +1,7 @@
 """Low-rank adapters that cost one matrix product: the update is merged into the weight before use."""
 
 import math
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import torch
@@ -29,27 +30,20 @@ class _MergedProduct(torch.autograd.Function):
 
 
 class LoraLinear(nn.Module):
-    """`(W + SCALE * up @ down) x + b` with W and b frozen. Call `merge_adapters` before each pass."""
+    """`(W + SCALE * up @ down) x + b` with W and b frozen. Call `merge` before each pass."""
 
     def __init__(self, base: nn.Linear, rank: int) -> None:
         super().__init__()
         self.weight, self.bias = base.weight, base.bias
+        self.in_features, self.out_features = base.in_features, base.out_features
         self.down = nn.Parameter(torch.randn(rank, base.in_features) / math.sqrt(3 * base.in_features))
         self.up = nn.Parameter(torch.zeros(base.out_features, rank))
         self.merged = torch.empty(0)
-        self._settled = False
-        self.register_load_state_dict_post_hook(LoraLinear._unsettle)
-
-    def _unsettle(self, _: Any) -> None:
-        self._settled = False
 
     def merge(self) -> None:
-        """Passes without gradients share one merge; any pass with them may be followed by an update."""
-        learning, weight = torch.is_grad_enabled(), self.weight
-        if learning or not self._settled or (self.merged.dtype, self.merged.device) != (weight.dtype, weight.device):
-            with torch.no_grad(), torch.autocast(weight.device.type, enabled=False):
-                self.merged = torch.addmm(weight, self.up.to(weight.dtype), self.down.to(weight.dtype), alpha=SCALE)
-        self._settled = not learning
+        weight = self.weight
+        with torch.no_grad(), torch.autocast(weight.device.type, enabled=False):
+            self.merged = torch.addmm(weight, self.up.to(weight.dtype), self.down.to(weight.dtype), alpha=SCALE)
 
     def forward(self, x: Tensor) -> Tensor:
         x = x.to(self.merged.dtype)
@@ -58,15 +52,31 @@ class LoraLinear(nn.Module):
         return functional.linear(x, self.merged, self.bias)
 
 
-def add_adapters(module: nn.Module, rank: int) -> None:
-    """Gives every linear layer inside `module` an adapter."""
-    for parent in list(module.modules()):
-        for name, child in parent.named_children():
-            if isinstance(child, nn.Linear):
-                setattr(parent, name, LoraLinear(child, rank))
+class Adapters:
+    """Gives the linear layers inside `modules` adapters, and keeps their merged weights up to date."""
 
+    def __init__(self, modules: Sequence[nn.Module], rank: int, unused: Collection[nn.Module] = ()) -> None:
+        self.layers: list[LoraLinear] = []
+        for parent in [parent for module in modules for parent in module.modules()]:
+            for name, child in parent.named_children():
+                if isinstance(child, nn.Linear) and child not in unused:
+                    self.layers.append(LoraLinear(child, rank))
+                    setattr(parent, name, self.layers[-1])
+        self._merged_from: Tensor | None = None
 
-def merge_adapters(module: nn.Module) -> None:
-    for layer in module.modules():
-        if isinstance(layer, LoraLinear):
+    def merge(self) -> None:
+        """Passes without gradients share one merge for as long as the adapters stay the same.
+
+        They are compared, because weight averaging swaps weights in a way that leaves no other sign.
+        """
+        if not self.layers:
+            return
+        current, before, first = None, self._merged_from, self.layers[0]
+        if not torch.is_grad_enabled():
+            current = torch.cat([factor.flatten() for layer in self.layers for factor in (layer.down, layer.up)])
+            is_placed = (first.merged.dtype, first.merged.device) == (first.weight.dtype, first.weight.device)
+            if before is not None and is_placed and torch.equal(current, before):
+                return
+        for layer in self.layers:
             layer.merge()
+        self._merged_from = current

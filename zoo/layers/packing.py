@@ -12,7 +12,8 @@ from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
 from zoo.layers.backbone import Backbone
-from zoo.layers.lanes import LANES, in_lanes, lanes_open
+from zoo.layers.devices import send, shape_free_attention
+from zoo.layers.parallel import JOBS, can_run_in_parallel, run_in_parallel
 from zoo.text.windows import Sequences
 
 
@@ -25,7 +26,7 @@ class _Shape(NamedTuple):
 
 # A CPU wants work that fits its cache; a GPU wants few, large kernels.
 _ON_CPU, _ON_GPU = _Shape(8, 256, 2048), _Shape(64, 16384, 16384)
-_LANE_TOKENS, _LANE_BALANCE = 256, 0.78
+_LEAST_JOB_TOKENS, _LEAST_JOB_BALANCE = 256, 0.78
 _MASKED = -1e9
 
 
@@ -79,70 +80,98 @@ def attention(query: Tensor, key: Tensor, value: Tensor, bias: Tensor, dropout: 
     if _products_beat_fused_attention(query.device.type, query.dtype):
         weights = (query @ key.transpose(-1, -2)).add_(bias).softmax(-1)
         return functional.dropout(weights, dropout) @ value
-    return functional.scaled_dot_product_attention(query, key, value, bias.to(query.dtype), dropout, scale=1.0)
+    with shape_free_attention(query.device):
+        return functional.scaled_dot_product_attention(query, key, value, bias.to(query.dtype), dropout, scale=1.0)
 
 
 def encode_packed(
     encode: Callable[[Pack], Tensor], backbone: Backbone, sequences: Sequences, rows: np.ndarray
 ) -> Tensor:
     """The states of the tokens `rows`, numbered as in `sequences`."""
-    device, recompute = backbone.device, backbone.recompute
-    shape = _ON_CPU if device.type == "cpu" else _ON_GPU
-    lengths = np.array([len(ids) for ids in sequences.ids])
-    starts = np.cumsum(lengths) - lengths
-    widths = -(-lengths // shape.step) * shape.step
-    ids, types = np.concatenate(sequences.ids), np.concatenate(sequences.types)
-    owners = np.searchsorted(starts, rows, "right") - 1
+    if torch.compiler.is_compiling():
+        # Packs have new shapes at every step, so a compiled graph would never be used twice.
+        return torch.compiler.disable(encode_packed)(encode, backbone, sequences, rows)
+    device = backbone.device
+    packer = _Packer(sequences, rows, device)
 
-    def send(array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array).to(device, non_blocking=True)
+    # Random numbers must be drawn in a fixed order, and a recomputed pass must stay on its thread.
+    must_be_serial = backbone.training and (backbone.has_dropout or backbone.recompute)
+    is_parallel = can_run_in_parallel(device) and not must_be_serial
+    shares = _shares(packer.widths) if is_parallel else [np.arange(len(packer.widths))]
+    tokens_per_pack = packer.shape.pack_tokens // (4 if backbone.recompute else len(shares))
+    packs_by_share = [[share[pack] for pack in _packs(packer.widths[share], tokens_per_pack)] for share in shares]
 
-    def wanted(members: np.ndarray) -> np.ndarray:
-        return np.flatnonzero(np.isin(owners, members))
+    def encode_share(packs: list[np.ndarray]) -> Tensor:
+        found = []
+        for members in packs:
+            pack, wanted = packer.pack(members)
+            recompute = backbone.recompute and torch.is_grad_enabled()
+            states = checkpoint(encode, pack, use_reentrant=False) if recompute else encode(pack)
+            found.append(states.index_select(0, wanted))
+        return torch.cat(found)
 
-    def states(members: np.ndarray) -> Tensor:
-        offsets = np.zeros(len(lengths), int)
-        offsets[members] = np.cumsum(widths[members]) - widths[members]
-        member = np.repeat(members, widths[members])
-        position = np.arange(len(member)) - offsets[member]
-        real = position < lengths[member]
+    jobs = [partial(encode_share, packs) for packs in packs_by_share]
+    states = torch.cat([*run_in_parallel(jobs, list(backbone.parameters()))]) if len(jobs) > 1 else jobs[0]()
+
+    # The states came pack by pack, and go back into the order of `rows`.
+    produced = np.concatenate([packer.rows_in(members) for packs in packs_by_share for members in packs])
+    return states.index_select(0, send(np.argsort(produced), device))
+
+
+class _Packer:
+    """Lays chosen sequences end to end, each padded only to its rounded width."""
+
+    def __init__(self, sequences: Sequences, rows: np.ndarray, device: torch.device) -> None:
+        self.rows, self.device = rows, device
+        self.shape = _ON_CPU if device.type == "cpu" else _ON_GPU
+        self.ids, self.types = np.concatenate(sequences.ids), np.concatenate(sequences.types)
+        self.lengths = np.array([len(ids) for ids in sequences.ids])
+        self.starts = np.cumsum(self.lengths) - self.lengths
+        self.widths = -(-self.lengths // self.shape.step) * self.shape.step
+        self.sequence_of_row = np.searchsorted(self.starts, rows, "right") - 1
+
+    def rows_in(self, members: np.ndarray) -> np.ndarray:
+        """The places in `rows` of the tokens that belong to these sequences."""
+        return np.flatnonzero(np.isin(self.sequence_of_row, members))
+
+    def pack(self, members: np.ndarray) -> tuple[Pack, Tensor]:
+        """The pack of the sequences `members`, and where in it their wanted rows lie."""
+        widths = self.widths[members]
+        start_in_pack = np.zeros(len(self.lengths), int)
+        start_in_pack[members] = np.cumsum(widths) - widths
+
+        # For each slot of the pack: its sequence, its position there, and the token that fills it.
+        sequence = np.repeat(members, widths)
+        position = np.arange(len(sequence)) - start_in_pack[sequence]
+        real = position < self.lengths[sequence]
         # Padding repeats the sequence's first token, which attention then ignores.
-        position *= real
-        source = starts[member] + position
-        sizes = list(_groups(widths[members], shape.group_tokens))
-        masks = send(real).split([count * width for count, width in sizes])
+        position[~real] = 0
+        token = self.starts[sequence] + position
+
+        sizes = list(_groups(widths, self.shape.group_tokens))
+        masks = send(real, self.device).split([count * width for count, width in sizes])
         groups = [
             Group(count, width, mask.view(count, width)) for (count, width), mask in zip(sizes, masks, strict=True)
         ]
-        pack = Pack(send(ids[source]).long(), send(types[source]).long(), send(position), groups)
-        output = (
-            checkpoint(encode, pack, use_reentrant=False) if recompute and torch.is_grad_enabled() else encode(pack)
+        ids, types, positions = (
+            send(part, self.device).long() for part in (self.ids[token], self.types[token], position)
         )
-        places = wanted(members)
-        return output.index_select(0, send(rows[places] + (offsets - starts)[owners[places]]))
 
-    def lane_states(packs: list[np.ndarray]) -> Tensor:
-        return torch.cat([states(members) for members in packs])
-
-    apart = lanes_open(device) and not (backbone.training and (backbone.has_dropout or recompute))
-    shares = _shares(widths) if apart else [np.arange(len(widths))]
-    budget = shape.pack_tokens // (4 if recompute else len(shares))
-    lanes = [[share[pack] for pack in _packs(widths[share], budget)] for share in shares]
-    jobs = [partial(lane_states, packs) for packs in lanes]
-    found = torch.cat([*in_lanes(jobs, list(backbone.parameters()))]) if len(jobs) > 1 else jobs[0]()
-    produced = np.concatenate([wanted(members) for packs in lanes for members in packs])
-    return found.index_select(0, send(np.argsort(produced)))
+        places = self.rows_in(members)
+        owners = self.sequence_of_row[places]
+        wanted = self.rows[places] - self.starts[owners] + start_in_pack[owners]
+        return Pack(ids, types, positions, groups), send(wanted, self.device)
 
 
 def _shares(widths: np.ndarray) -> list[np.ndarray]:
-    """Sequence numbers for each lane; or all in one, if the work is too small or too uneven to divide."""
-    loads, lane = [0] * LANES, np.empty(len(widths), int)
+    """Sequence numbers for each parallel job; or all in one, if the work is too small or too uneven to divide."""
+    loads, job = [0] * JOBS, np.empty(len(widths), int)
     for number in np.argsort(-widths, kind="stable"):
-        lane[number] = loads.index(min(loads))
-        loads[lane[number]] += widths[number]
-    if min(loads) < max(_LANE_TOKENS, _LANE_BALANCE * max(loads)):
+        job[number] = loads.index(min(loads))
+        loads[job[number]] += widths[number]
+    if min(loads) < max(_LEAST_JOB_TOKENS, _LEAST_JOB_BALANCE * max(loads)):
         return [np.arange(len(widths))]
-    return [np.flatnonzero(lane == index) for index in range(LANES)]
+    return [np.flatnonzero(job == index) for index in range(JOBS)]
 
 
 def _packs(widths: np.ndarray, budget: int) -> list[np.ndarray]:

@@ -1,6 +1,6 @@
 """Turns a model's raw signs of confidence into the expected quality of its answer."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from pydantic import BaseModel
@@ -11,42 +11,66 @@ KEPT_QUALITY = 0.9
 """The threshold is the highest that still lets this share of the right answers through."""
 _RIDGE, _NEWTON_STEPS, _BINS = 1.0, 25, 10
 
+Signals = Sequence[Mapping[str, float]]
+
 
 def _sigmoid(x: np.ndarray) -> np.ndarray:
     return (1 + np.tanh(x / 2)) / 2
 
 
-class Calibration(BaseModel):
-    """A logistic regression on an answer's signals."""
+def _logistic_regression(x: np.ndarray, quality: np.ndarray, offset: np.ndarray | float = 0.0) -> np.ndarray:
+    theta = np.zeros(x.shape[1])
+    for _ in range(_NEWTON_STEPS):
+        p = _sigmoid(x @ theta + offset)
+        curvature = x.T * (p * (1 - p)) @ x + _RIDGE * np.eye(len(theta))
+        # A full step can overshoot where the offset has made the curvature tiny.
+        theta -= np.clip(np.linalg.solve(curvature, x.T @ (p - quality) + _RIDGE * theta), -1, 1)
+    return theta
 
-    weights: list[float]
+
+class Calibration(BaseModel):
+    """A logistic regression on an answer's signals, by name."""
+
+    weights: dict[str, float]
     bias: float
     threshold: float = 0.0
 
     @classmethod
-    def fit(cls, signals: np.ndarray, quality: np.ndarray) -> "Calibration":
-        mean, spread = signals.mean(0), signals.std(0) + 1e-3
-        x = np.column_stack([(signals - mean) / spread, np.ones(len(signals))])
-        theta = np.zeros(x.shape[1])
-        for _ in range(_NEWTON_STEPS):
-            p = _sigmoid(x @ theta)
-            curvature = x.T * (p * (1 - p)) @ x + _RIDGE * np.eye(len(theta))
-            theta -= np.linalg.solve(curvature, x.T @ (p - quality) + _RIDGE * theta)
-        scores = _sigmoid(x @ theta)
+    def fit(cls, signals: Signals, quality: np.ndarray) -> "Calibration":
+        names = list(signals[0])
+        values = np.array([[row[name] for name in names] for row in signals], float)
+        mean, spread = values.mean(0), values.std(0) + 1e-3
+        theta = _logistic_regression(np.column_stack([(values - mean) / spread, np.ones(len(values))]), quality)
+        weights = theta[:-1] / spread
+        fitted = cls(weights=dict(zip(names, weights.tolist(), strict=True)), bias=theta[-1] - weights @ mean)
+        return fitted._with_threshold(signals, quality)
+
+    def shifted(self, signals: Signals, quality: np.ndarray) -> "Calibration":
+        """For answers too few to fit the weights again: only the bias and the threshold follow them."""
+        (shift,) = _logistic_regression(np.ones((len(signals), 1)), quality, self._logits(signals))
+        return self.model_copy(update={"bias": self.bias + float(shift)})._with_threshold(signals, quality)
+
+    def _with_threshold(self, signals: Signals, quality: np.ndarray) -> "Calibration":
+        if not quality.any():
+            return self
+        scores = self.scores(signals)
         order = np.argsort(scores)
         given_up = np.searchsorted(np.cumsum(quality[order]), (1 - KEPT_QUALITY) * quality.sum())
-        weights = theta[:-1] / spread
-        return cls(
-            weights=weights.tolist(), bias=theta[-1] - weights @ mean, threshold=min(0.5, scores[order[given_up]])
+        # A hair lower, so that rounding cannot decline the very answer that set it.
+        return self.model_copy(update={"threshold": min(0.5, float(scores[order[given_up]]) - 1e-6)})
+
+    def _logits(self, signals: Signals) -> np.ndarray:
+        return (
+            np.array([sum(weight * row[name] for name, weight in self.weights.items()) for row in signals]) + self.bias
         )
 
-    def scores(self, signals: np.ndarray) -> np.ndarray:
-        return _sigmoid(signals @ self.weights + self.bias)
+    def scores(self, signals: Signals) -> np.ndarray:
+        return _sigmoid(self._logits(signals))
 
     def apply(self, answers: Sequence[Answer]) -> None:
         for answer in answers:
-            if len(answer.signals) == len(self.weights):
-                answer.score = float(self.scores(np.array(answer.signals)))
+            if self.weights.keys() <= answer.signals.keys():
+                answer.score = float(self.scores([answer.signals])[0])
                 answer.answered &= answer.score >= self.threshold
 
 

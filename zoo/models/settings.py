@@ -1,8 +1,10 @@
 """Settings that every model has. A model's own are a subclass, and each becomes a `--model.*` flag."""
 
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, ValidationError
+
+from zoo.errors import UserError, first_problem
 
 Share = Annotated[float, Field(ge=0, le=1)]
 WindowLength = Annotated[int, Field(ge=32)]
@@ -20,6 +22,8 @@ class Settings(BaseModel):
         {"optimizer", "lr", "head_lr", "weight_decay", "warmup", "schedule", "gradient_checkpointing"}
     )
     """Further settings that may change when fine-tuning."""
+    for_prediction: ClassVar[frozenset[str]] = frozenset()
+    """Those of the adjustable settings that training does not read, so that an ablation of them needs none."""
     parts: ClassVar[tuple[str, ...]] = ()
     """Settings that name another model: a trained one, or an architecture to train first."""
 
@@ -38,6 +42,13 @@ class Settings(BaseModel):
     gradient_checkpointing: bool = False
     """Recompute the backbone's activations in the backward pass, to save memory."""
 
+    @classmethod
+    def checked(cls, values: dict[str, Any]) -> Self:
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            raise UserError(f"model settings, {first_problem(error)}") from error
+
 
 class TunedSettings(Settings):
     """For models that train their backbone."""
@@ -45,6 +56,6 @@ class TunedSettings(Settings):
     for_training = Settings.for_training | {"backbone_dropout"}
 
     lora_rank: Annotated[int, Field(ge=0)] | None = None
-    """Train adapters of this rank and lock the backbone. null trains all of it; 0 trains none."""
+    """Train adapters of this rank and freeze the backbone. null trains all of it; 0 trains none."""
     backbone_dropout: Share | None = None
     """Dropout inside the backbone. null keeps the pretrained model's."""

@@ -1,1 +1,1 @@
-"""Records, file readers, prediction writers and official metrics, one folder per task."""
+"""For each task, its record and its answer. Nothing here knows of files or of search."""

@@ -1,14 +1,17 @@
 """What all tasks have in common: passages go in, answers with evidence come out."""
 
 import html
-from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from zoo.text.pieces import occurrences
+from zoo.text.tokenizer import occurrences
 
 MAX_QUESTION_CHARACTERS = 2_000
+# A question is repeated in each of an encoder's windows, so its context must leave room for the passage.
+_CONTEXT_CHARACTERS = 600
 
 Question = Annotated[str, Field(max_length=MAX_QUESTION_CHARACTERS)]
 
@@ -30,6 +33,10 @@ class Evidence(Row):
 
     def place(self) -> str:
         return f"{self.document}{f', page {self.page}' if self.page else ''} ({self.start}-{self.end})"
+
+    def overlaps(self, other: "Evidence") -> bool:
+        same_text = (self.document, self.page) == (other.document, other.page)
+        return same_text and self.start < other.end and other.start < self.end
 
     def around(self, answer: str) -> tuple[str, str, str]:
         """The text before the answer, the answer if it is quoted here, and the text after."""
@@ -65,21 +72,29 @@ class Exchange(Row):
     answer: Question
 
 
-class Record(Row):
-    """One unit of a data set. Labels are optional fields."""
+@dataclass(frozen=True)
+class Query:
+    """A question as a user asks it, with its labels if it is for training or scoring."""
 
     id: str
+    question: str
+    history: Sequence[Exchange] = ()
+    scenario: str = ""
+    answers: Sequence[str] | None = None
+    """The right answer, then other wordings of it. Empty if the documents hold none, and None if unlabelled."""
+    support: Sequence[Evidence] = ()
+    """Where the documents support the answer."""
+    live: bool = False
+    """Whether a person is waiting to reply."""
 
-    @abstractmethod
-    def identity(self) -> str:
-        """Text that is the same wherever this record appears, to tell whether a model was trained on it."""
-
-    @abstractmethod
-    def missing_label(self) -> str | None:
-        """The name of a field that training and scoring need and this record lacks."""
-
-    def answer_ids(self) -> list[str]:
-        return [self.id]
+    def in_context(self, turns: int) -> str:
+        """The question after the scenario and the last `turns` exchanges, for a model that reads one text."""
+        recent = (f"{turn.question} {turn.answer}" for turn in self.history[max(0, len(self.history) - turns) :])
+        context = " ".join(" ".join([self.scenario, *recent]).split())
+        room = min(_CONTEXT_CHARACTERS, MAX_QUESTION_CHARACTERS - len(self.question) - 1)
+        if len(context) > room:
+            context = context[len(context) - room :].partition(" ")[2]
+        return f"{context} {self.question}" if context else self.question
 
 
 class Answer(BaseModel):
@@ -90,8 +105,8 @@ class Answer(BaseModel):
     answered: bool = True
     """False when `text` is only a best guess."""
     evidence: list[Evidence] = []
-    signals: list[float] = Field(default=[], exclude=True, repr=False)
-    """The model's raw signs of confidence, from which the score is calibrated."""
+    signals: dict[str, float] = Field(default={}, exclude=True, repr=False)
+    """The model's raw signs of confidence by name, from which the score is calibrated."""
 
     def notes(self) -> list[str]:
         """Lines that explain the answer beyond its evidence."""

@@ -10,9 +10,9 @@ from typing import IO, Any
 import numpy as np
 from filelock import FileLock
 
-from zoo.downloads import hub_folder
 from zoo.errors import UserError
-from zoo.files import atomic, cache_folder, digest, file_digest
+from zoo.files import atomic, cache_folder, digest, file_digest, remove
+from zoo.hub import hub_folder
 from zoo.progress import progress
 from zoo.text.words import word_hash
 
@@ -27,16 +27,22 @@ class GloVe:
         stat = path.stat()
         self.folder = cache_folder("glove") / digest(str(path.resolve()), stat.st_size, stat.st_mtime_ns)
         with FileLock(self.folder.with_suffix(".lock")):
-            if not self.folder.exists():
+            try:
+                self._open()
+            except (OSError, ValueError, EOFError):
+                # Not converted yet, or cut short.
+                remove(self.folder)
                 with atomic(self.folder) as scratch:
                     _convert(path, scratch)
-        self._open()
+                self._open()
 
     def _open(self) -> None:
         self.fingerprint = (self.folder / "fingerprint").read_text()
         self._hashes, self._rows = np.load(self.folder / "index.npy")
         self.width = int((self.folder / "width").read_text())
         self._vectors = np.memmap(self.folder / "vectors", np.float32, "r").reshape(-1, self.width)
+        if len(self._vectors) <= self._rows.max() or not self.fingerprint:
+            raise EOFError
 
     def __getstate__(self) -> dict[str, Any]:
         return {"folder": self.folder}

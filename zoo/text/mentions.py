@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from joblib import Parallel, cpu_count, delayed
 
-from zoo.text.pipelines import RULES, pipeline
+from zoo.text.pipelines import RULE_BASED, pipeline
 
 # A statistical pipeline is slow enough to repay starting other processes, each of which takes 0.4 GB.
 _TEXTS_AT_ONCE, _TEXTS_FOR_WORKERS, _MOST_WORKERS = 64, 1_000, 4
@@ -35,7 +35,7 @@ def title_phrase(title: str) -> str:
 
 def find_mentions(annotator: str, texts: Sequence[str], titles: Sequence[Iterable[str]]) -> list[Mentions]:
     """`titles` holds, for each text, the title phrases that the rules may find in it."""
-    workers = 1 if annotator == RULES or len(texts) < _TEXTS_FOR_WORKERS else min(cpu_count(), _MOST_WORKERS)
+    workers = 1 if annotator == RULE_BASED or len(texts) < _TEXTS_FOR_WORKERS else min(cpu_count(), _MOST_WORKERS)
     starts = range(0, len(texts), _TEXTS_AT_ONCE)
     jobs = (delayed(_find)(annotator, texts[i : i + _TEXTS_AT_ONCE], titles[i : i + _TEXTS_AT_ONCE]) for i in starts)
     return [item for part in Parallel(workers, batch_size=1, idle_worker_timeout=10)(jobs) for item in part]
@@ -46,7 +46,7 @@ def _find(annotator: str, texts: Sequence[str], titles: Sequence[Iterable[str]])
     found = []
     for doc, known in zip(nlp.pipe(texts, disable=["lemmatizer"], batch_size=_TEXTS_AT_ONCE), titles, strict=True):
         words = plain(doc.text)
-        if annotator == RULES:
+        if annotator == RULE_BASED:
             phrases = {*map(plain, _runs(doc)), *(title for title in known if title and title in words)}
         else:
             phrases = {plain(_without_leading_stops(span)) for span in (*doc.ents, *doc.noun_chunks)}

@@ -12,7 +12,7 @@ from zoo.downloads import Download, fetch
 from zoo.errors import UserError
 from zoo.files import atomic, cache_folder
 
-RULES = "rules"
+RULE_BASED = "rules"
 ENGLISH = "en_core_web_sm"
 ENGLISH_WHEEL = Download(
     "https://github.com/explosion/spacy-models/releases/download/en_core_web_sm-3.8.0/"
@@ -22,12 +22,12 @@ ENGLISH_WHEEL = Download(
 
 
 @cache
-def pipeline(name: str = RULES) -> Any:
+def pipeline(name: str = RULE_BASED) -> Any:
     """`rules`, an installed spaCy model, or a model's folder."""
     import spacy
     from thinc.api import use_ops
 
-    if name == RULES:
+    if name == RULE_BASED:
         return spacy.blank("en")
     # NumPy's matrix products are faster than the ones that spaCy brings.
     with use_ops("numpy", use_blis=False):
@@ -46,7 +46,7 @@ def _folder(name: str) -> Path:
     for config in (folder / "config.cfg", *sorted(folder.glob("*/config.cfg"))):
         if config.exists():
             return config.parent
-    raise UserError(f"no spaCy model '{name}': give an installed model's name, its folder, or '{RULES}'")
+    raise UserError(f"no spaCy model '{name}': give an installed model's name, its folder, or '{RULE_BASED}'")
 
 
 def _download_english() -> Path:

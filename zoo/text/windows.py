@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from zoo.errors import UserError
-from zoo.text.pieces import WordPieces
+from zoo.text.tokenizer import Tokenizer
 
 MIN_ROOM = 16
 
@@ -70,16 +70,16 @@ class Sequences:
             suffix_start + np.arange(len(suffix)),
         )
 
-    def add_single(self, pieces: WordPieces, text: np.ndarray, limit: int) -> Placed:
-        return self.add(pieces.opening, text, pieces.closing, limit)
+    def add_single(self, tokenizer: Tokenizer, text: np.ndarray, limit: int) -> Placed:
+        return self.add(tokenizer.opening, text, tokenizer.closing, limit)
 
-    def add_pair(self, pieces: WordPieces, question: np.ndarray, text: np.ndarray, limit: int) -> Placed:
-        prefix = np.concatenate([pieces.opening, question, pieces.middle])
-        return self.add(prefix, text, pieces.closing, limit, pieces.second_type)
+    def add_pair(self, tokenizer: Tokenizer, question: np.ndarray, text: np.ndarray, limit: int) -> Placed:
+        prefix = np.concatenate([tokenizer.opening, question, tokenizer.middle])
+        return self.add(prefix, text, tokenizer.closing, limit, tokenizer.second_type)
 
 
-def check_question(record_id: str, pieces: WordPieces, length: int, limit: int) -> None:
+def check_question(record_id: str, tokenizer: Tokenizer, length: int, limit: int) -> None:
     """A question is repeated in each window and never cut, so it must leave room for text."""
-    most = limit - MIN_ROOM - len(pieces.opening) - len(pieces.middle) - len(pieces.closing)
+    most = limit - MIN_ROOM - len(tokenizer.opening) - len(tokenizer.middle) - len(tokenizer.closing)
     if length > most:
-        raise UserError(f"record '{record_id}', field 'question': {length} word pieces, and this model takes {most}")
+        raise UserError(f"record '{record_id}', field 'question': {length} tokens, and this model takes {most}")

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import xxhash
 
-from zoo.text.pipelines import RULES, pipeline
+from zoo.text.pipelines import RULE_BASED, pipeline
 
 TAG_BUCKETS, ENTITY_BUCKETS = 2048, 512
 START, END, TAG, ENTITY, CASED, LOWER, LEMMA = range(7)
@@ -20,7 +20,7 @@ def word_hash(text: str) -> int:
 
 def annotate(annotator: str, texts: Sequence[str]) -> list[np.ndarray]:
     """For each text, a (words, COLUMNS) table. Labels are hashed, so that no vocabulary has to be saved."""
-    describe = _by_rule if annotator == RULES else _by_model
+    describe = _by_rule if annotator == RULE_BASED else _by_model
     return [
         np.array(
             [(token.idx, token.idx + len(token), *describe(token)) for token in doc if not token.is_space], np.int64

@@ -8,8 +8,10 @@ import time
 from pathlib import Path
 from typing import Any
 
+import torch
 from pytorch_lightning import Trainer
-from pytorch_lightning.callbacks import Checkpoint
+from pytorch_lightning.callbacks import Checkpoint, WeightAveraging
+from torch import distributed
 
 from zoo.errors import UserError
 from zoo.training.callbacks import LossGuard
@@ -17,7 +19,7 @@ from zoo.training.csv_log import CSVLog
 
 log = logging.getLogger("zoo")
 
-# Processes must agree on when to save, which costs a GPU a wait.
+# Processes must agree on when to save, which holds each until the slowest has queued its step.
 _STEPS_BETWEEN_VOTES = 10
 
 
@@ -29,13 +31,14 @@ class Interrupted(BaseException):
 
 
 class Checkpoints(Checkpoint):
-    def __init__(self, folder: Path, minutes: float, guard: LossGuard, table: CSVLog) -> None:
+    def __init__(self, folder: Path, minutes: float, guard: LossGuard, table: CSVLog | None) -> None:
         self.table = table
         self.best, self.last = folder / "best.ckpt", folder / "last.ckpt"
         self.seconds, self.guard, self.saved_at = 60 * minutes, guard, time.monotonic()
         self.state: dict[str, Any] = {"best_score": None, "best_step": None, "finished": False, "world_size": None}
         self.signal = 0
         self._handlers: dict[int, Any] = {}
+        self._hosts: Any = None
 
     def state_dict(self) -> dict[str, Any]:
         return dict(self.state)
@@ -47,6 +50,9 @@ class Checkpoints(Checkpoint):
         if self.state["world_size"] not in (None, trainer.world_size):
             raise UserError(f"this run was on {self.state['world_size']} devices, not {trainer.world_size}")
         self.state["world_size"] = trainer.world_size
+        if trainer.world_size > 1:
+            # A vote among the hosts, which the devices take no part in and so cannot hold up.
+            self._hosts = distributed.new_group(backend="gloo")
         loop = trainer.fit_loop
         if loop.restarted_on_epoch_end:
             # When max_steps is set, Lightning would end the saved epoch a second time and so skip the next one.
@@ -66,7 +72,6 @@ class Checkpoints(Checkpoint):
 
     def on_train_batch_end(self, trainer: Trainer, pl_module: Any, outputs: Any, batch: Any, batch_idx: int) -> None:
         done = batch_idx + 1
-        trainer.datamodule.move_to(trainer.current_epoch, done)  # type: ignore[attr-defined]
         if 0 <= trainer.max_steps <= trainer.global_step:
             # Otherwise Lightning ends in mid-epoch without validating.
             trainer.should_stop = True
@@ -78,38 +83,45 @@ class Checkpoints(Checkpoint):
         if trainer.world_size > 1 and pl_module.device.type != "cpu" and trainer.global_step % _STEPS_BETWEEN_VOTES:
             return
         due = bool(self.signal) or time.monotonic() - self.saved_at >= self.seconds
-        if trainer.strategy.reduce_boolean_decision(due, all=False):
+        if self._any_process(trainer, due):
             self._save_last(trainer)
 
     def on_validation_end(self, trainer: Trainer, pl_module: Any) -> None:
         if trainer.state.fn != "fit" or trainer.sanity_checking:
             return
-        score, best = pl_module.scores[pl_module.task.headline], self.state["best_score"]
-        shown = (name for name in pl_module.task.shown if name in pl_module.scores)
-        log.info(f"Step {trainer.global_step}: " + ", ".join(f"{name} {pl_module.scores[name]:.1f}" for name in shown))
+        results = trainer.datamodule.results  # type: ignore[attr-defined]
+        # A few batches may hold no whole record of the kind that the headline scores.
+        score, best = float(trainer.callback_metrics.get(f"val/{results.headline}", 0)), self.state["best_score"]
         if best is None or score >= best:
             self.state |= {"best_score": score, "best_step": trainer.global_step}
-            trainer.save_checkpoint(self.best, weights_only=True)
+            # Averaged weights are put in by their callback, which only a full checkpoint consults.
+            is_averaged = any(isinstance(item, WeightAveraging) for item in trainer.callbacks)  # type: ignore[attr-defined]
+            trainer.save_checkpoint(self.best, weights_only=not is_averaged)
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: Any) -> None:
-        trainer.datamodule.move_to(trainer.current_epoch + 1, 0)  # type: ignore[attr-defined]
         stopping = trainer.should_stop and trainer.fit_loop._can_stop_early
         self.state["finished"] = stopping or trainer.current_epoch + 1 == trainer.max_epochs
         self._save_last(trainer)
 
     def _save_last(self, trainer: Trainer) -> None:
         self.guard.check()
-        if not all(
-            parameter.isfinite().all() for parameter in trainer.lightning_module.parameters() if parameter.requires_grad
-        ):
+        trained = [parameter for parameter in trainer.lightning_module.parameters() if parameter.requires_grad]
+        if not torch.stack([parameter.isfinite().all() for parameter in trained]).all():
             raise UserError(f"the weights are not finite after step {trainer.global_step}; try a lower --model.lr")
-        self.table.flush()
+        if self.table:
+            self.table.flush()
         trainer.save_checkpoint(self.last, weights_only=False)
         self.saved_at = time.monotonic()
         self._stop_if_asked(trainer)
 
+    def _any_process(self, trainer: Trainer, wish: bool) -> bool:
+        votes = torch.tensor(int(wish))
+        if trainer.world_size > 1:
+            distributed.all_reduce(votes, group=self._hosts)
+        return bool(votes)
+
     def _stop_if_asked(self, trainer: Trainer) -> None:
-        if trainer.strategy.reduce_boolean_decision(bool(self.signal), all=False):
+        if self._any_process(trainer, bool(self.signal)):
             raise Interrupted(self.signal or signal.SIGTERM)
 
     def _note(self, number: int, frame: Any) -> None:

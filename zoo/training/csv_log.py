@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -12,11 +13,27 @@ from pytorch_lightning.utilities import rank_zero_only
 from zoo.files import write_text
 
 _ROWS_BETWEEN_WRITES = 20
+_NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*(e[-+]?\d+)?|nan|inf)\s*", re.IGNORECASE)
 
 
 def read_log(path: Path) -> list[dict[str, float]]:
-    with path.open(encoding="utf-8", newline="") as stream:
-        return [{key: float(value) for key, value in row.items() if value} for row in csv.DictReader(stream)]
+    """It may have been saved again by a spreadsheet, in any locale. Rows that are not a step's figures are skipped."""
+    if not path.exists():
+        return []
+    lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
+    start = next((place for place, line in enumerate(lines) if re.match(r'"?step"?[,;\t]', line, re.I)), len(lines))
+    separator = next((mark for line in lines[start : start + 1] for mark in line if mark in ",;\t"), ",")
+    rows = []
+    for row in csv.DictReader(lines[start:], delimiter=separator):
+        cells = {key.strip(): value.replace(",", ".") for key, value in row.items() if key and isinstance(value, str)}
+        figures = {
+            "step" if key.lower() == "step" else key: float(text)
+            for key, text in cells.items()
+            if _NUMBER.fullmatch(text)
+        }
+        if "step" in figures:
+            rows.append(figures)
+    return rows
 
 
 class CSVLog(Logger):
@@ -24,7 +41,7 @@ class CSVLog(Logger):
         super().__init__()
         self.path = path
         # Steps after the checkpoint will be taken, and logged, again.
-        self.rows = [row for row in read_log(path) if row["step"] < resumed_at] if path.exists() else []
+        self.rows = [row for row in read_log(path) if row["step"] < resumed_at]
 
     @property
     def name(self) -> str:

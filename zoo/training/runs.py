@@ -10,26 +10,27 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from zoo.config.parsing import RunConfig
 from zoo.errors import UserError
-from zoo.files import write_text
-from zoo.training.config import RunConfig
+from zoo.files import remove, write_text
 from zoo.training.trainer import is_main_process
 
 _SHARED_NAME = "ZOO_RUN_DIR"
 
 
 def default_folder(config: RunConfig) -> Path:
-    """A new folder under `runs/` that every process of a distributed run agrees on."""
+    """A new folder under `runs/`, or the Trainer's `default_root_dir`, that all of a run's processes agree on."""
     environment, stem = os.environ, f"{config.architecture}-{config.preset}"
+    root = Path(config.values.trainer.default_root_dir or "runs").expanduser()
     if not is_main_process() and _SHARED_NAME in environment:
         return Path(environment[_SHARED_NAME])
     if int(environment.get("WORLD_SIZE") or environment.get("SLURM_NTASKS") or 1) > 1:
         if "SLURM_JOB_ID" not in environment:
             raise UserError("give --run_dir when a launcher starts several processes, so that they share one folder")
-        return Path("runs", f"{stem}-{environment['SLURM_JOB_ID']}")
-    Path("runs").mkdir(exist_ok=True)
+        return root / f"{stem}-{environment['SLURM_JOB_ID']}"
+    root.mkdir(parents=True, exist_ok=True)
     for attempt in count():
-        folder = Path("runs", f"{stem}-{time.strftime('%Y%m%d-%H%M%S')}{f'-{attempt}' if attempt else ''}")
+        folder = root / f"{stem}-{time.strftime('%Y%m%d-%H%M%S')}{f'-{attempt}' if attempt else ''}"
         try:
             folder.mkdir()
         except FileExistsError:
@@ -56,7 +57,7 @@ def claimed(folder: Path, config: RunConfig, resume: bool) -> Iterator[None]:
         raise UserError(f"{folder} is in use by a run that is still going") from error
     try:
         for leftover in folder.glob("**/.*.partial"):
-            shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink()
+            remove(leftover)
         if not (folder / "config.yaml").exists():
             write_text(folder / "config.yaml", config.as_yaml())
         yield

@@ -1,5 +1,6 @@
-"""The one Trainer set-up."""
+"""The Trainer of the `zoo` command: the user's arguments, with our callbacks and loggers added."""
 
+import logging
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,22 +9,21 @@ from typing import Any
 import torch
 from lightning_fabric.utilities.exceptions import MisconfigurationException
 from pytorch_lightning import Callback, Trainer
-from pytorch_lightning.callbacks import ProgressBar
+from pytorch_lightning.callbacks import Checkpoint, ProgressBar
 from pytorch_lightning.loggers import Logger
-from pytorch_lightning.plugins.io import TorchCheckpointIO
+from pytorch_lightning.plugins.io import CheckpointIO, TorchCheckpointIO
+from pytorch_lightning.strategies import DDPStrategy
 from pytorch_lightning.utilities import rank_zero_only
 
 from zoo.errors import UserError
 from zoo.files import atomic
-from zoo.layers.hardware import default_device, fast_at_bf16
-from zoo.training.callbacks import Progress
+from zoo.layers.devices import default_device
+from zoo.models.saved import read_checkpoint
+from zoo.training.callbacks import LossGuard, Progress
 
-DTYPES = {"32-true": torch.float32, "bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}
+log = logging.getLogger("zoo")
 
-
-def default_precision(accelerator: Any) -> str:
-    device = torch.device("cpu") if accelerator == "cpu" else default_device()
-    return "bf16-mixed" if accelerator != "mps" and fast_at_bf16(device) else "32-true"
+_FROM_ONE_PARENT = ("ddp_spawn", "ddp_fork", "ddp_notebook")
 
 
 def is_main_process() -> bool:
@@ -45,37 +45,40 @@ class _SafeCheckpointIO(TorchCheckpointIO):
         return read_checkpoint(Path(path))
 
 
-def read_checkpoint(path: Path) -> dict[str, Any]:
-    try:
-        return torch.load(path, map_location="cpu", weights_only=True)
-    except Exception as error:
-        raise UserError(f"{path} is damaged, or holds more than weights and plain values") from error
-
-
 def _listed(value: Any) -> list[Any]:
     return [] if value is None or isinstance(value, bool) else list(value) if isinstance(value, list) else [value]
+
+
+def _strategy(given: Any) -> Any:
+    """The command needs its results in the process that it started, which spawning would hand them away from."""
+    if isinstance(given, str) and given.startswith(_FROM_ONE_PARENT):
+        log.info(f"The command starts its own processes, so {given} runs as ddp, with the same result")
+        return "ddp_find_unused_parameters_true" if given.endswith("_true") else "ddp"
+    if isinstance(given, DDPStrategy) and given._start_method != "popen":
+        raise UserError("the command starts its own processes; leave the strategy's start_method as popen")
+    return given
 
 
 def build_trainer(
     arguments: dict[str, Any], callbacks: Sequence[Callback] = (), loggers: Sequence[Logger] = ()
 ) -> Trainer:
-    """The user's arguments, with the user's callbacks, loggers and plugins added to ours."""
-    callbacks = [*callbacks, *_listed(arguments["callbacks"])]
+    callbacks, plugins = [*callbacks, *_listed(arguments["callbacks"])], _listed(arguments["plugins"])
     if arguments["enable_progress_bar"] is not False and not any(isinstance(item, ProgressBar) for item in callbacks):
-        callbacks.append(Progress())
+        callbacks.append(Progress(next((item for item in callbacks if isinstance(item, LossGuard)), None)))
+    has_checkpoints = any(isinstance(item, Checkpoint) for item in callbacks)
     ours: dict[str, Any] = {
         "callbacks": callbacks,
         "logger": [*loggers, *_listed(arguments["logger"])] or False,
-        "plugins": [_SafeCheckpointIO(), *_listed(arguments["plugins"])],
-        "enable_checkpointing": bool(loggers),
-        "use_distributed_sampler": False,
+        "plugins": plugins
+        if any(isinstance(item, CheckpointIO) for item in plugins)
+        else [_SafeCheckpointIO(), *plugins],
+        # Otherwise Lightning would add a checkpoint callback of its own.
+        "enable_checkpointing": has_checkpoints and arguments["enable_checkpointing"] is not False,
+        "strategy": _strategy(arguments["strategy"]),
     }
     if arguments["accelerator"] == "auto":
         ours["accelerator"] = default_device().type
     try:
-        trainer = Trainer(**arguments | ours)
-    except (MisconfigurationException, ValueError) as error:
+        return Trainer(**arguments | ours)
+    except (MisconfigurationException, ValueError, ImportError) as error:
         raise UserError(f"trainer settings: {str(error).splitlines()[0]}") from error
-    if trainer.precision not in DTYPES:
-        raise UserError(f"--trainer.precision {trainer.precision} is not supported; use {', '.join(DTYPES)}")
-    return trainer

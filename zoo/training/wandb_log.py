@@ -1,4 +1,4 @@
-"""Weights & Biases logging that never prompts, hangs or costs a run."""
+"""Lightning's W&B logger, made so that it never prompts, hangs or costs a run."""
 
 import logging
 import os
@@ -9,12 +9,12 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from pytorch_lightning.loggers import Logger
+from pytorch_lightning.loggers import WandbLogger
 
+from zoo.config.parsing import RunConfig
+from zoo.data.results import Results
 from zoo.files import write_text
-from zoo.models.base import ZooModule
 from zoo.tasks.base import Table
-from zoo.training.config import RunConfig
 from zoo.training.trainer import is_main_process
 
 log = logging.getLogger("zoo")
@@ -33,93 +33,98 @@ def sweep_run() -> str | None:
     return os.environ.get("WANDB_RUN_ID") if "WANDB_SWEEP_ID" in os.environ else None
 
 
-class WandbLog(Logger):
-    """Does nothing except in the main process, and nothing more after W&B fails."""
+class WandbLog(WandbLogger):
+    """Does nothing more once W&B has failed."""
 
-    def __init__(self, config: RunConfig, folder: Path) -> None:
-        super().__init__()
-        self.folder, self.architecture = folder, config.architecture
-        self.run: Any = None
-        if is_main_process():
-            with self._harmless():
-                self._start(config)
-
-    @property
-    def name(self) -> str:
-        return "wandb"
-
-    @property
-    def version(self) -> str:
-        return ""
-
-    def _start(self, config: RunConfig) -> None:
-        import wandb
-
-        if not (self.folder / ID_FILE).exists():
-            write_text(self.folder / ID_FILE, sweep_run() or uuid.uuid4().hex[:12])
-        options: dict[str, Any] = {
-            "id": (self.folder / ID_FILE).read_text().strip(),
-            "project": project_name(),
-            "name": os.environ.get("WANDB_NAME", f"{config.architecture}: {self.folder.name}"),
-            "dir": self.folder,
-            "config": config.as_dict(),
-            "settings": wandb.Settings(
-                console="off", quiet=True, init_timeout=_CONNECT_SECONDS, finish_timeout=_UPLOAD_SECONDS
-            ),
-        }
-        mode = os.environ.get("WANDB_MODE", "online")
-        if mode == "online":
-            with self._harmless("W&B could not be reached"):
-                if wandb.login(prompt=False, verify=False):
-                    self.run = wandb.init(**options, resume="allow")
-        self.run = self.run or wandb.init(**options, mode="disabled" if mode == "disabled" else "offline")
-        # A resumed run repeats the steps after its checkpoint, which W&B's own counter would refuse.
-        self.run.define_metric("*", step_metric="step")
-        if self.run.offline:
-            log.info(f"Logging to W&B offline. Upload with: wandb sync {Path(self.run.dir).parent}")
+    def __init__(self, run: Any, folder: Path, architecture: str) -> None:
+        super().__init__(experiment=run, save_dir=folder)
+        self.folder, self.architecture, self.has_failed = folder, architecture, False
 
     @contextmanager
-    def _harmless(self, message: str = "W&B logging has stopped") -> Iterator[None]:
+    def _harmless(self) -> Iterator[None]:
         try:
             yield
         except Exception as error:
-            log.warning(f"{message}: {error}")
-            self.close(failed=True)
+            log.warning(f"W&B logging has stopped: {error}")
+            self.has_failed = True
 
-    def log_hyperparams(self, params: Any, *args: Any, **kwargs: Any) -> None:
+    def log_hyperparams(self, params: Any) -> None:
         """The whole configuration is given at the start."""
 
-    def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
-        if self.run:
+    def log_metrics(self, metrics: Mapping[str, Any], step: int | None = None) -> None:
+        if not self.has_failed:
             with self._harmless():
-                self.run.log({**metrics, "step": step})
+                super().log_metrics({**metrics, "step": step} if step is not None else metrics)
 
-    def log_outcome(self, model: ZooModule) -> None:
+    def log_outcome(self, results: Results, tables: dict[str, Table]) -> None:
         """The best model, with its scores, its predictions and the tables particular to it."""
-        if not self.run:
+        if self.has_failed:
             return
-        import wandb
-
         with self._harmless():
-            self.run.summary.update({f"best/{name}": value for name, value in model.scores.items()})
-            tables = {"predictions": _predictions(model)} | model.tables()
-            self.run.log(
-                {name: wandb.Table(columns=list(table.columns), data=table.rows) for name, table in tables.items()}
-            )
-            self.run.log_artifact(self.folder / "model", name=f"{self.architecture}-{self.run.id}", type="model")
+            self.experiment.summary.update({f"best/{name}": value for name, value in results.scores().items()})
+            for name, table in ({"predictions": _predictions(results)} | results.tables() | tables).items():
+                self.log_table(name, list(table.columns), table.rows)
+            name = f"{self.architecture}-{self.experiment.id}"
+            self.experiment.log_artifact(self.folder / "model", name=name, type="model")
 
-    def close(self, failed: bool) -> None:
-        run, self.run = self.run, None
+
+@contextmanager
+def open_wandb(config: RunConfig, folder: Path, group: str | None, job_type: str) -> Iterator[WandbLog | None]:
+    """None outside the main process, and where W&B cannot even log offline."""
+    run = None
+    if is_main_process():
+        try:
+            run = _start(config, folder, group, job_type)
+        except Exception as error:
+            log.warning(f"W&B logging has stopped: {error}")
+    try:
+        yield WandbLog(run, folder, config.architecture) if run else None
+    finally:
         if run:
             with suppress(Exception):
-                run.finish(exit_code=int(failed))
+                run.finish(exit_code=int(not (folder / "metrics.json").exists()))
 
 
-def _predictions(model: ZooModule) -> Table:
+def _start(config: RunConfig, folder: Path, group: str | None, job_type: str) -> Any:
+    import wandb
+
+    if not (folder / ID_FILE).exists():
+        write_text(folder / ID_FILE, sweep_run() or uuid.uuid4().hex[:12])
+    tags = [config.architecture, config.preset, *config.ablation, *os.environ.get("WANDB_TAGS", "").split(",")]
+    options: dict[str, Any] = {
+        "id": (folder / ID_FILE).read_text().strip(),
+        "resume": "allow",
+        "project": project_name(),
+        "name": os.environ.get("WANDB_NAME", f"{config.architecture}: {folder.name}"),
+        "group": os.environ.get("WANDB_RUN_GROUP", group),
+        "job_type": os.environ.get("WANDB_JOB_TYPE", job_type),
+        "tags": [tag[-64:] for tag in tags if tag],
+        "dir": folder,
+        "config": config.as_dict(),
+        "settings": wandb.Settings(
+            console="off", quiet=True, init_timeout=_CONNECT_SECONDS, finish_timeout=_UPLOAD_SECONDS
+        ),
+    }
+    mode, run = os.environ.get("WANDB_MODE", "online"), None
+    if mode == "online":
+        try:
+            run = wandb.init(**options) if wandb.login(prompt=False, verify=False) else None
+        except Exception as error:
+            log.warning(f"W&B could not be reached: {error}")
+    run = run or wandb.init(**options, mode="disabled" if mode == "disabled" else "offline")
+    # A resumed run repeats the steps after its checkpoint, which W&B's own counter would refuse.
+    run.define_metric("*", step_metric="step")
+    if run.offline:
+        log.info(f"Logging to W&B offline. Upload with: wandb sync {Path(run.dir).parent}")
+    return run
+
+
+def _predictions(results: Results) -> Table:
     rows = []
-    for question, expected, answer, quality in islice(
-        model.task.judged(model.records, model.answers), _PREDICTIONS_SHOWN
-    ):
-        evidence = "\n".join([*(f"{item.place()}: {item.text}" for item in answer.evidence), *answer.notes()])
-        rows.append([answer.id, question, answer.text, expected, answer.score, quality, evidence])
+    for result in results:
+        judged = result.dataset.judged(result.records, result.answers)
+        for question, expected, answer, quality in islice(judged, _PREDICTIONS_SHOWN // len(results)):
+            evidence = "\n".join([*(f"{item.place()}: {item.text}" for item in answer.evidence), *answer.notes()])
+            key = results.prefix(result) + answer.id
+            rows.append([key, question, answer.text, expected, answer.score, quality, evidence])
     return Table(["id", "question", "answer", "expected", "score", "quality", "evidence"], rows)

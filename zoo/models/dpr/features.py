@@ -9,9 +9,12 @@ from torch import Tensor
 from zoo.data.features import Features, Featuriser, Opaque, ints
 from zoo.layers.common import longs
 from zoo.models.dpr.settings import DPRSettings
+from zoo.retrieval.rules import seen_rules
+from zoo.retrieval.step import RetrievalStep
 from zoo.tasks.rules.records import RuleTurn
-from zoo.tasks.rules.search import rules_for, seen_rules
 from zoo.tasks.types import Collection
+
+_SHARE_PER_NEGATIVE = 4
 
 
 class Inputs(NamedTuple):
@@ -22,26 +25,40 @@ class Inputs(NamedTuple):
     """Each query's place in `rules`. Both are empty outside training."""
 
 
-class DPRFeaturiser(Featuriser[RuleTurn]):
+class RandomNegatives(RetrievalStep):
+    """Each training turn brings a random share of the seen rules. A step draws its negatives from its turns' shares."""
+
     def __init__(self, settings: DPRSettings, collection: Collection) -> None:
-        self.settings, self.collection = settings, collection
-        self.texts = [rule.text for rule in collection.values()]
+        self.share, self.collection = _SHARE_PER_NEGATIVE * settings.negatives, collection
         self._seen = np.empty(0, int)
 
     def key(self) -> Any:
-        return self.settings.negatives
+        return self.share
 
-    def survey(self, records: Iterable[RuleTurn]) -> None:
+    def scan_training_set(self, records: Iterable[RuleTurn]) -> None:
         self._seen = seen_rules(records, self.collection)
 
-    def prepare(self, records: Sequence[RuleTurn], training: bool) -> list[Features]:
-        # Each record brings a random share of the seen rules; a step draws its negatives from its records' shares.
-        rng = np.random.default_rng([len(record.question) for record in records])
-        share = min(len(self._seen), 4 * self.settings.negatives) if training else 0
+    def __call__(self, records: Sequence[RuleTurn], training: bool) -> Sequence[RuleTurn]:
+        if not training:
+            return records
+        rng, names = np.random.default_rng([len(record.question) for record in records]), list(self.collection)
+        shares = (rng.choice(self._seen, min(len(self._seen), self.share), replace=False) for _ in records)
         return [
-            {"seen": ints(rng.choice(self._seen, share, replace=False)), "size": ints(0), "unusable": ints(0)}
-            for _ in records
+            record.model_copy(update={"retrieved": {names[number]: 0.0 for number in share}})
+            for record, share in zip(records, shares, strict=True)
         ]
+
+
+class DPRFeaturiser(Featuriser[RuleTurn]):
+    def __init__(self, settings: DPRSettings, collection: Collection) -> None:
+        self.settings, self.collection = settings, collection
+        self.place_of = {name: place for place, name in enumerate(collection)}
+
+    def key(self) -> Any:
+        return None
+
+    def prepare(self, records: Sequence[RuleTurn], training: bool) -> list[Features]:
+        return [{"size": ints(0), "unusable": ints(0)} for _ in records]
 
     def collate(
         self, records: Sequence[RuleTurn], features: Sequence[Features], rng: np.random.Generator | None
@@ -49,8 +66,9 @@ class DPRFeaturiser(Featuriser[RuleTurn]):
         queries = [record.query(self.settings.history_in_query) for record in records]
         if rng is None:
             return Inputs(queries, Opaque(self.collection), [], longs([]))
-        gold = [rules_for(record, self.collection)[record.gold_rule or ""].text for record in records]
-        drawn = rng.permutation(np.unique(ints(*(row["seen"] for row in features))))[: self.settings.negatives]
+        gold = [record.rules_in(self.collection)[record.gold_rule or ""].text for record in records]
+        offered = sorted({name for record in records for name in record.retrieved}, key=self.place_of.__getitem__)
+        drawn = [self.collection[offered[i]].text for i in rng.permutation(len(offered))[: self.settings.negatives]]
         inline = [rule.text for record in records for rule in record.rules][: self.settings.negatives]
-        rules = list(dict.fromkeys([*gold, *inline, *(self.texts[number] for number in drawn)]))
+        rules = list(dict.fromkeys([*gold, *inline, *drawn]))
         return Inputs(queries, Opaque(self.collection), rules, longs([rules.index(text) for text in gold]))

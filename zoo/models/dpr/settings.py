@@ -1,10 +1,10 @@
-"""DPR-r's settings."""
+"""DPR-r's settings. The defaults are the `paper` preset's."""
 
 from typing import Literal
 
-from pydantic import PositiveInt
+from pydantic import PositiveFloat, PositiveInt
 
-from zoo.models.settings import TunedSettings, WindowLength
+from zoo.models.settings import Share, TunedSettings, WindowLength
 
 
 class DPRSettings(TunedSettings):
@@ -13,6 +13,10 @@ class DPRSettings(TunedSettings):
     adjustable = frozenset({"query_encoder", "rule_encoder", "length", "history_in_query"})
     for_training = TunedSettings.for_training | {"negatives"}
 
+    lr: PositiveFloat = 1e-5
+    """The peak learning rate."""
+    warmup: Share = 0.1
+    """The share of steps over which the learning rate rises."""
     query_encoder: str = "facebook/dpr-question_encoder-single-nq-base"
     """The encoder of queries: a hub name or a folder."""
     rule_encoder: str | None = "facebook/dpr-ctx_encoder-single-nq-base"
@@ -22,6 +26,6 @@ class DPRSettings(TunedSettings):
     negatives: PositiveInt = 32
     """Random seen rules added at each step to the gold rules of the batch."""
     length: WindowLength = 512
-    """The encoders' window, in word pieces."""
+    """The encoders' window, in tokens."""
     history_in_query: bool = False
     """Beyond the paper: add the history's questions to the query."""

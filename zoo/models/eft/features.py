@@ -1,23 +1,20 @@
 """Turns to one encoder input per candidate rule."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from zoo.data.features import Features, Featuriser, ints
+from zoo.data.features import Features, Featuriser, Opaque, ints
 from zoo.layers.common import Ragged, longs
-from zoo.models.eft.pools import Pools, unrelated_scenarios
-from zoo.models.eft.scenarios import with_scenario
 from zoo.models.eft.settings import EFTSettings
 from zoo.models.eft.t5 import T5
 from zoo.tasks.rules.edus import edu_spans
 from zoo.tasks.rules.entailment import STATES, closest_span, edu_states
 from zoo.tasks.rules.records import RuleTurn, yes_or_no
-from zoo.tasks.rules.search import RuleSearch, rules_for
-from zoo.tasks.types import Exchange, Passage
+from zoo.tasks.types import Collection, Exchange, Passage
 from zoo.text.windows import Placed, Sequences
 
 _MIN_RULE_ROOM = 128
@@ -48,8 +45,7 @@ class Inputs(NamedTuple):
     sequences: Sequences
     tokens: Ragged
     """Tokens by example."""
-    candidates: list[list[Candidate]]
-    retrieved: list[list[str]]
+    candidates: Opaque[list[list[Candidate]]]
     layout: Ragged
     """Candidates by example."""
     summary_rows: Tensor
@@ -71,37 +67,41 @@ def marked_edus(rule: str, history: Sequence[Exchange]) -> list[str]:
     return edus
 
 
-class EFTFeaturiser(Featuriser[RuleTurn]):
-    def __init__(self, settings: EFTSettings, t5: T5, search: RuleSearch, retriever_key: str) -> None:
-        self.settings, self.pieces, self.start, self.end = settings, t5.pieces, t5.start, t5.end
-        self.search, self.retriever_key, self.collection = search, retriever_key, search.collection
-        self.pools = Pools(settings, self.collection)
-        # T5's sentinel tokens serve as markers, so the vocabulary does not grow.
-        markers = [self.pieces.special(f"<extra_id_{i}>") for i in range(3)]
-        self.edu_marker, self.question_marker, self.context_marker = markers
-        self.prefix = self.pieces.ids([settings.prefix])[0]
+def fused_places(scores: np.ndarray, settings: EFTSettings, rng: np.random.Generator | None) -> np.ndarray:
+    """Which of a turn's candidates are read. In training they are drawn afresh, and place 0 is the gold rule."""
+    margin = np.inf if settings.fusion_margin is None else settings.fusion_margin
+    rivals = np.flatnonzero(scores >= scores.max() - margin)
+    if rng is None:
+        return rivals[: settings.fused]
+    others = rng.permutation(rivals[rivals > 0])[: settings.fused_in_training - 1]
+    places = np.concatenate([[0], np.sort(others)])
+    return rng.permutation(places) if settings.shuffle else places
 
-    def __getstate__(self) -> dict[str, Any]:
-        # Loader processes only collate, which needs no retriever.
-        return vars(self) | {"search": None}
+
+class EFTFeaturiser(Featuriser[RuleTurn]):
+    """Its turns come from the retrieval step, with their candidates in `retrieved`."""
+
+    def __init__(self, settings: EFTSettings, t5: T5, collection: Collection) -> None:
+        self.settings, self.collection = settings, collection
+        self.tokenizer, self.start, self.end = t5.tokenizer, t5.start, t5.end
+        # T5's sentinel tokens serve as markers, so the vocabulary does not grow.
+        markers = [self.tokenizer.special(f"<extra_id_{i}>") for i in range(3)]
+        self.edu_marker, self.question_marker, self.context_marker = markers
+        self.prefix = self.tokenizer.ids([settings.prefix])[0]
 
     def key(self) -> Any:
-        chosen = {"retrieved_pool", "random_pool", "history_in_query", "lexical_weight", "fused", "fusion_margin"}
-        return [self.settings.model_dump(include=chosen), self.retriever_key]
-
-    def survey(self, records: Iterable[RuleTurn]) -> None:
-        self.pools.survey(records)
+        return self.settings.model_dump(include={"fused", "fusion_margin"})
 
     def prepare(self, records: Sequence[RuleTurn], training: bool) -> list[Features]:
         rows = []
-        for record, scores in zip(records, self.search.scores(records), strict=True):
-            row = self.pools.for_training(record, scores) if training else self.pools.for_prediction(scores)
-            rules = list(rules_for(record, self.collection).values())
-            row["scores"] = scores[row["pool"]].astype(np.float32)
-            read = [rules[number].text for number in row["pool"][self.pools.draw(row, None)]]
-            row["size"] = ints(sum(map(len, read)) + len(read) * len(record.query(with_history=True)))
+        for record in records:
+            rules, names = record.rules_in(self.collection), list(record.retrieved)
+            scores = np.array(list(record.retrieved.values()), np.float32)
+            read = [rules[names[place]].text for place in fused_places(scores, self.settings, None)]
+            size = sum(map(len, read)) + len(read) * len(record.query(with_history=True))
+            row = {"scores": scores, "size": ints(size)}
             if training:
-                gold = rules[row["pool"][0]].text
+                gold = rules[names[0]].text
                 states = edu_states(gold, edu_spans(gold), [*record.evidence, *record.history])
                 row |= {"states": ints([STATES.index(state) for state in states]), "unusable": ints(0)}
             rows.append(row)
@@ -110,16 +110,13 @@ class EFTFeaturiser(Featuriser[RuleTurn]):
     def collate(
         self, records: Sequence[RuleTurn], features: Sequence[Features], rng: np.random.Generator | None
     ) -> Inputs:
-        sequences, candidates, retrieved, sizes, scores, gold = Sequences(), [], [], [], [], []
+        sequences, candidates, sizes, scores, gold = Sequences(), [], [], [], []
         for record, row in zip(records, features, strict=True):
-            rules, places = rules_for(record, self.collection), self.pools.draw(row, rng)
-            if rng and not record.scenario and rng.random() < self.settings.augment:
-                record = with_scenario(record, unrelated_scenarios(row), rng)
-            names, dialogue, before = list(rules), self._dialogue(record), sequences.total
-            pool = [names[number] for number in row["pool"]]
+            rules, names = record.rules_in(self.collection), list(record.retrieved)
+            places = fused_places(row["scores"], self.settings, rng)
+            dialogue, before = self._dialogue(record), sequences.total
             marked = record.history if self.settings.mark_history else []
-            candidates.append([self._add(sequences, pool[i], rules[pool[i]], dialogue, marked) for i in places])
-            retrieved.append(pool)
+            candidates.append([self._add(sequences, names[i], rules[names[i]], dialogue, marked) for i in places])
             sizes.append(sequences.total - before)
             scores.append(row["scores"][places])
             gold.append(int(places.argmin()))
@@ -127,8 +124,7 @@ class EFTFeaturiser(Featuriser[RuleTurn]):
         return Inputs(
             sequences,
             Ragged.of(sizes, _MEMORY_STEP),
-            candidates,
-            retrieved,
+            Opaque(candidates),
             Ragged.of([len(own) for own in candidates]),
             longs(np.concatenate(summaries)),
             longs(np.repeat(np.arange(len(summaries)), [len(rows) for rows in summaries])),
@@ -148,14 +144,14 @@ class EFTFeaturiser(Featuriser[RuleTurn]):
         return Candidate(name, rule, placed, markers)
 
     def _rule(self, text: str, marked: Sequence[Exchange]) -> np.ndarray:
-        return ints(*(part for ids in self.pieces.ids(marked_edus(text, marked)) for part in (self.edu_marker, ids)))
+        return ints(*(part for ids in self.tokenizer.ids(marked_edus(text, marked)) for part in (self.edu_marker, ids)))
 
     def _dialogue(self, record: RuleTurn) -> np.ndarray:
         context = [f"scenario: {record.scenario}"] if record.scenario.strip() else []
         context += [
             f"asked: {turn.question} {(yes_or_no(turn.answer) or '').title() or turn.answer}" for turn in record.history
         ]
-        question, *others = self.pieces.ids([f"question: {record.question}", *context])
+        question, *others = self.tokenizer.ids([f"question: {record.question}", *context])
         return ints(
             self.question_marker, question, *(part for ids in others for part in (self.context_marker, ids)), self.end
         )
@@ -167,7 +163,7 @@ class EFTFeaturiser(Featuriser[RuleTurn]):
         candidates: list[list[Candidate]],
         gold: list[int],
     ) -> Targets:
-        answers = self.pieces.ids(
+        answers = self.tokenizer.ids(
             [yes_or_no(record.answer or "") or (record.answer or "").lower() for record in records]
         )
         markers = [own[place].markers for own, place in zip(candidates, gold, strict=True)]

@@ -1,6 +1,6 @@
 """EFT's settings. The defaults are the paper's."""
 
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from zoo.models.settings import Share, TunedSettings, WindowLength
 
@@ -8,16 +8,23 @@ from zoo.models.settings import Share, TunedSettings, WindowLength
 class EFTSettings(TunedSettings):
     """Entailment Fused-T5."""
 
-    adjustable = frozenset(
-        {"fused", "beams", "length_penalty", "max_answer_tokens", "decide_first", "never_repeat", "source_length"}
-        | {"backbone", "lexical_weight", "history_in_query", "fusion_margin", "retriever_trust", "check_yes"}
+    for_prediction = frozenset(
+        {"fused", "beams", "length_penalty", "max_answer_tokens", "decide_first", "never_repeat", "retriever_trust"}
+        | {"check_yes"}
     )
+    adjustable = for_prediction | {"backbone", "source_length", "lexical_weight", "history_in_query", "fusion_margin"}
     for_training = TunedSettings.for_training | {
-        *("fused_in_training", "retrieved_pool", "random_pool", "shuffle", "augment"),
+        *("fused_in_training", "retrieved_pool", "random_pool", "shuffle"),
         *("entailment_weight", "decision_weight"),
     }
     parts = ("dense",)
 
+    lr: PositiveFloat = 2e-4
+    """The peak learning rate."""
+    head_lr: PositiveFloat | None = 2e-5
+    """The learning rate of the entailment decoder and the rule head. null is the same as lr."""
+    warmup: Share = 0.1
+    """The share of steps over which the learning rate rises."""
     backbone: str = "google-t5/t5-base"
     """Any T5 or Flan-T5: a hub name or a folder."""
     dense: str | None = "dpr"
@@ -41,13 +48,13 @@ class EFTSettings(TunedSettings):
     prefix: str = "conversational machine reading:"
     """The task prefix."""
     source_length: WindowLength = 512
-    """The window for one rule with the dialogue, in word pieces."""
+    """The window for one rule with the dialogue, in tokens."""
     beams: PositiveInt = 5
     """Beam size."""
     length_penalty: NonNegativeFloat = 1.0
     """A finished beam's log-probability is divided by its length to this power."""
     max_answer_tokens: PositiveInt = 48
-    """The longest follow-up question, in word pieces."""
+    """The longest follow-up question, in tokens."""
     history_in_query: bool = False
     """Beyond the paper: add the history's questions to the retriever's query."""
     fusion_margin: NonNegativeFloat | None = None
@@ -58,12 +65,8 @@ class EFTSettings(TunedSettings):
     """Beyond the paper: take the likeliest of yes, no and inquire, and search for a question only for inquire."""
     decision_weight: NonNegativeFloat = 0.0
     """Beyond the paper: weight of a further loss on the choice between yes, no and inquire."""
-    tune_on_rule: bool = False
-    """Beyond the paper: let the loss of the head that names the rule train the encoder too."""
     retriever_trust: NonNegativeFloat = 1.0
     """Beyond the paper: multiplies the retriever's say in naming the rule, since the head overrates seen rules."""
-    augment: Share = 0.0
-    """Beyond the paper: the chance that a training turn with no scenario is given one."""
     check_yes: bool = False
     """Beyond the paper: never say yes while a condition that the rule joins with "and" has failed or is unasked."""
     never_repeat: bool = False

@@ -14,7 +14,6 @@ from torch.nn import functional
 from zoo.errors import UserError
 from zoo.layers.backbone import Backbone
 from zoo.layers.common import Ragged
-from zoo.layers.lora import merge_adapters
 from zoo.layers.packing import Pack, attention, encode_packed, padding_bias
 from zoo.text.windows import Sequences
 
@@ -95,7 +94,7 @@ class T5(Backbone):
 
     def encode(self, sequences: Sequences, rows: np.ndarray) -> Tensor:
         """Starts a pass: it also brings the decoder's adapters up to date."""
-        merge_adapters(self.model)
+        self.adapters.merge()
         return encode_packed(self._encode_pack, self, sequences, rows)
 
     def _encode_pack(self, pack: Pack) -> Tensor:

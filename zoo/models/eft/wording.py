@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from zoo.tasks.types import Exchange
-from zoo.text.retrieval import Lexical
+from zoo.text.terms import search_terms
 
 _WORD = re.compile(r"\w+")
 _FILLERS = {"do", "doe", "did", "you", "your", "have", "has", "were", "been", "ani", "i", "my", "can", "re"}
@@ -31,5 +31,5 @@ def repeats(question: str, history: Sequence[Exchange]) -> bool:
     """Whether an earlier question had the same content words."""
     if not history:
         return False
-    new, *earlier = (set(terms) - _FILLERS for terms in Lexical.terms([question, *(turn.question for turn in history)]))
+    new, *earlier = (set(terms) - _FILLERS for terms in search_terms([question, *(turn.question for turn in history)]))
     return new in earlier

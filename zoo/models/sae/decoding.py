@@ -1,5 +1,7 @@
 """The reader's logits to an answer with its supporting sentences."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import torch
 
@@ -8,36 +10,52 @@ from zoo.layers.common import NEVER, following, log_odds, span_scores
 from zoo.models.sae.features import ANSWER_KINDS, word_edges
 from zoo.models.sae.reader import Reading
 from zoo.models.sae.settings import SAESettings
-from zoo.tasks.multihop.records import MultihopAnswer, MultihopQuestion
+from zoo.tasks.multihop.records import MultihopAnswer, MultihopQuestion, Paragraph
 
 
 def decode(record: MultihopQuestion, features: Features, reading: Reading, settings: SAESettings) -> MultihopAnswer:
-    """`reading` holds this record's rows, on the CPU."""
-    owners, numbers = features["node_paragraph"], features["node_sentence"]
-    if not len(owners):
+    """`reading` holds this record's rows, on the CPU. A node is a sentence that was read."""
+    paragraph_of, sentence_of = features["node_paragraph"], features["node_sentence"]
+    if not len(paragraph_of):
         return MultihopAnswer(id=record.id, text="", answered=False, facts=[])
-    first, last, span_chance, span_score = _best_span(record, features, reading, settings.max_answer_tokens)
+
     kinds = reading.kind.softmax(0)
-    text = ANSWER_KINDS[int(kinds.argmax())]
-    support = reading.support[: len(owners)].numpy()
+    decision = ANSWER_KINDS[int(kinds.argmax())]
+    first, last, span_chance, span_score = _best_span(record, features, reading, settings.max_answer_tokens)
+    span_node = features["token_node"][first]
+    span = record.paragraphs[paragraph_of[span_node]].text[features["token_start"][first] : features["token_end"][last]]
+    chance = float(kinds.max()) * (1.0 if decision else span_chance)
+
+    support = reading.support[: len(paragraph_of)].numpy()
     cited = support > log_odds(settings.support_threshold)
-    leaders = [np.flatnonzero(owners == owner)[support[owners == owner].argmax()] for owner in np.unique(owners)]
-    leaders.sort(key=lambda node: -support[node])
+    abstains = settings.abstain and not cited.any()
+    # The best sentence of each paragraph, best first.
+    nodes_by_paragraph = [np.flatnonzero(paragraph_of == paragraph) for paragraph in np.unique(paragraph_of)]
+    leaders = sorted((nodes[support[nodes].argmax()] for nodes in nodes_by_paragraph), key=lambda node: -support[node])
     if settings.complete_support:
         cited[leaders[:2]] = True
-    if is_span := text is None:
-        node = features["token_node"][first]
-        text = record.paragraphs[owners[node]].text[features["token_start"][first] : features["token_end"][last]]
-        cited[node] |= settings.complete_support
-    sentences = [(record.paragraphs[owners[node]], int(numbers[node])) for node in np.flatnonzero(cited)]
-    chance = float(kinds.max()) * (span_chance if is_span else 1.0)
+        cited[span_node] |= not decision
+
+    def sentences(nodes: Iterable[int]) -> list[tuple[Paragraph, int]]:
+        return [(record.paragraphs[paragraph_of[node]], int(sentence_of[node])) for node in nodes]
+
+    facts = sentences(np.flatnonzero(cited))
+    # A best guess still shows where it came from.
+    shown = facts or sentences([leaders[0] if decision else span_node] if abstains else [])
     return MultihopAnswer(
         id=record.id,
-        text=text.strip(),
+        text=decision or span.strip(),
         score=chance,
-        evidence=[paragraph.evidence(*paragraph.sentences[number]) for paragraph, number in sentences],
-        facts=[paragraph.fact(number) for paragraph, number in sentences],
-        signals=[log_odds(chance), is_span, span_score * is_span, support[leaders[0]], support[leaders[-1]]],
+        answered=not abstains,
+        evidence=[paragraph.evidence(*paragraph.sentences[number]) for paragraph, number in shown],
+        facts=[paragraph.fact(number) for paragraph, number in facts],
+        signals={
+            "answer_log_odds": log_odds(chance),
+            "is_span": not decision,
+            "span_score": 0.0 if decision else span_score,
+            "best_support": support[leaders[0]],
+            "weakest_support": support[leaders[-1]],
+        },
     )
 
 

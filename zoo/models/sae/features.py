@@ -17,11 +17,12 @@ from zoo.models.sae.settings import SAESettings
 from zoo.tasks.multihop.labels import answer_spans
 from zoo.tasks.multihop.records import MultihopQuestion, Paragraph
 from zoo.text.mentions import Mentions, find_mentions, title_phrase
-from zoo.text.pieces import Pieces, is_boundary
+from zoo.text.tokenizer import Tokens, is_boundary
 from zoo.text.windows import Sequences, check_question
 
 ANSWER_KINDS = (None, "yes", "no")
 IGNORED = -100
+_READ_WITHOUT_GOLD = 2
 
 
 class RankerInputs(NamedTuple):
@@ -48,6 +49,7 @@ class ReaderInputs(NamedTuple):
     edges: Tensor
     """(3, edges): relation, source and target."""
     support: Tensor
+    """Per sentence: 1, 0, or IGNORED in a gold paragraph whose supporting sentence is not known."""
     targets: Tensor
     """(questions, 3): answer kind, start and end. Like `support`, empty outside training."""
 
@@ -63,14 +65,14 @@ class SAEFeaturiser(Featuriser[MultihopQuestion]):
     unusable_reason = "are not in their gold paragraphs; the rest of those records still trains"
 
     def __init__(self, settings: SAESettings, ranker: Encoder, reader: Encoder) -> None:
-        self.settings, self.ranker_pieces, self.reader_pieces = settings, ranker.pieces, reader.pieces
+        self.settings, self.ranker_tokenizer, self.reader_tokenizer = settings, ranker.tokenizer, reader.tokenizer
         self.ranker_length = min(settings.ranker_length, ranker.max_length)
         self.reader_length = min(settings.reader_length, reader.max_length)
 
     def key(self) -> Any:
         lengths = [self.ranker_length, self.reader_length]
         chosen = self.settings.model_dump(include={"annotator", "titles", "chain"})
-        return [self.ranker_pieces.fingerprint, self.reader_pieces.fingerprint, lengths, chosen]
+        return [self.ranker_tokenizer.fingerprint, self.reader_tokenizer.fingerprint, lengths, chosen]
 
     def prepare(self, records: Sequence[MultihopQuestion], training: bool) -> list[Features]:
         texts = [
@@ -78,12 +80,12 @@ class SAEFeaturiser(Featuriser[MultihopQuestion]):
             for record in records
             for text in (record.question, *(self._heading(item) + item.text for item in record.paragraphs))
         ]
-        encoded = iter(self.ranker_pieces.ids(texts))
+        encoded = iter(self.ranker_tokenizer.ids(texts))
         rows = []
-        for record, asked in zip(records, self.reader_pieces.ids([item.question for item in records]), strict=True):
+        for record, asked in zip(records, self.reader_tokenizer.ids([item.question for item in records]), strict=True):
             question, *paragraphs = islice(encoded, 1 + len(record.paragraphs))
-            check_question(record.id, self.ranker_pieces, len(question), self.ranker_length)
-            check_question(record.id, self.reader_pieces, len(asked), self.reader_length)
+            check_question(record.id, self.ranker_tokenizer, len(question), self.ranker_length)
+            check_question(record.id, self.reader_tokenizer, len(asked), self.reader_length)
             lengths = [len(ids) for ids in paragraphs]
             rows.append(
                 {
@@ -95,7 +97,7 @@ class SAEFeaturiser(Featuriser[MultihopQuestion]):
                 }
             )
         if training:
-            readings = self.readings(records, [record.gold() for record in records])
+            readings = self.readings(records, [_read_in_training(record) for record in records])
             for record, row, reading in zip(records, rows, readings, strict=True):
                 row |= reading | _labels(record, reading)
         return rows
@@ -108,8 +110,8 @@ class SAEFeaturiser(Featuriser[MultihopQuestion]):
             for record, picks in pairs
             for i in picks
         ]
-        encoded = iter(self.reader_pieces.with_offsets(texts))
-        questions = self.reader_pieces.ids([record.question for record in records])
+        encoded = iter(self.reader_tokenizer.with_offsets(texts))
+        questions = self.reader_tokenizer.ids([record.question for record in records])
         readings = [
             {"asked": question} | self._tokens(record, picks, list(islice(encoded, len(picks))))
             for (record, picks), question in zip(pairs, questions, strict=True)
@@ -123,20 +125,20 @@ class SAEFeaturiser(Featuriser[MultihopQuestion]):
     def _heading(self, paragraph: Paragraph) -> str:
         return f"{html.unescape(paragraph.title)}: " if self.settings.titles and paragraph.title else ""
 
-    def _tokens(self, record: MultihopQuestion, picks: Sequence[int], encoded: Sequence[Pieces]) -> Features:
+    def _tokens(self, record: MultihopQuestion, picks: Sequence[int], encoded: Sequence[Tokens]) -> Features:
         """A sentence becomes a node if it has any tokens."""
         parts: dict[str, list[Any]] = {name: [] for name in _TOKEN_FEATURES}
-        for index, pieces in zip(picks, encoded, strict=True):
+        for index, tokens in zip(picks, encoded, strict=True):
             paragraph = record.paragraphs[index]
             shift = 1 + len(self._heading(paragraph))
-            starts, ends = np.maximum(pieces.starts - shift, 0), pieces.ends - shift
+            starts, ends = np.maximum(tokens.starts - shift, 0), tokens.ends - shift
             bounds = np.array([span for span in paragraph.sentences if span[0] < span[1]] or [(0, 0)])
             numbers = np.array([i for i, (start, end) in enumerate(paragraph.sentences) if start < end] or [0])
             sentence = np.minimum(np.searchsorted(bounds[:, 1], ends), len(bounds) - 1)
             inside = (ends > bounds[sentence, 0]) & (ends <= bounds[sentence, 1])
             present, nodes = np.unique(sentence[inside], return_inverse=True)
             first_node = sum(map(len, parts["node_sentence"]))
-            values = (pieces.ids, inside, nodes + first_node, starts[inside], ends[inside])
+            values = (tokens.ids, inside, nodes + first_node, starts[inside], ends[inside])
             for name, value in zip(parts, (*values, [index] * len(present), numbers[present]), strict=True):
                 parts[name].append(value)
         return {name: ints(*values) for name, values in parts.items()}
@@ -162,7 +164,7 @@ class SAEFeaturiser(Featuriser[MultihopQuestion]):
     def _ranker_inputs(self, features: Sequence[Features]) -> RankerInputs:
         sequences = Sequences()
         firsts = [
-            sequences.add_pair(self.ranker_pieces, row["question"], paragraph, self.ranker_length).firsts
+            sequences.add_pair(self.ranker_tokenizer, row["question"], paragraph, self.ranker_length).firsts
             for row in features
             for paragraph in unflatten(row["paragraphs"], row["lengths"])
         ]
@@ -185,7 +187,7 @@ class SAEFeaturiser(Featuriser[MultihopQuestion]):
         rows, token_nodes, edges, first_node = [], [], [], 0
         kept = [RELATIONS.index(name) for name in self.settings.relations]
         for reading in readings:
-            placed = sequences.add_pair(self.reader_pieces, reading["asked"], reading["context"], self.reader_length)
+            placed = sequences.add_pair(self.reader_tokenizer, reading["asked"], reading["context"], self.reader_length)
             rows.append(placed.body[reading["in_sentence"] > 0])
             token_nodes.append(reading["token_node"] + first_node)
             links = reading["edges"].reshape(-1, 3) + np.array([0, first_node, first_node])
@@ -225,6 +227,19 @@ def word_edges(record: MultihopQuestion, reading: Features) -> tuple[list[bool],
     return [is_boundary(text, start) for text, start, _ in tokens], [is_boundary(text, end) for text, _, end in tokens]
 
 
+def _read_in_training(record: MultihopQuestion) -> list[int]:
+    """An unanswerable question teaches that none of its sentences is support."""
+    return record.gold() if record.answerable else list(range(min(_READ_WITHOUT_GOLD, len(record.paragraphs))))
+
+
+def _support_labels(record: MultihopQuestion, reading: Features) -> np.ndarray:
+    labels = []
+    for index, sentence in zip(reading["node_paragraph"], reading["node_sentence"], strict=True):
+        supporting = record.supporting(record.paragraphs[index])
+        labels.append(IGNORED if record.answerable and not supporting else sentence in supporting)
+    return ints(labels)
+
+
 def _labels(record: MultihopQuestion, reading: Features) -> Features:
     spans = answer_spans(record)
     grades = np.zeros(len(record.paragraphs), np.int32)
@@ -238,10 +253,10 @@ def _labels(record: MultihopQuestion, reading: Features) -> Features:
         )
         if len(covered):
             start, end = covered[0], covered[-1]
-    nodes = zip(reading["node_paragraph"], reading["node_sentence"], strict=True)
+    is_lost = not grades.any() or (start == IGNORED and not record.decision())
     return {
         "grades": grades,
-        "support": ints([sentence in record.supporting(record.paragraphs[index]) for index, sentence in nodes]),
+        "support": _support_labels(record, reading),
         "targets": ints(ANSWER_KINDS.index(record.decision()) if grades.any() else IGNORED, start, end),
-        "unusable": ints(not grades.any() or (start == IGNORED and not record.decision())),
+        "unusable": ints(record.answerable and is_lost),
     }

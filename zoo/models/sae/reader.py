@@ -3,20 +3,16 @@
 from typing import NamedTuple
 
 import torch
-import torch_geometric
 from torch import Tensor, nn
 from torch.nn import functional
 from torch_geometric.nn import RGCNConv
-from torch_geometric.utils import softmax
+from torch_geometric.utils import scatter, softmax
 
 from zoo.layers.common import NEVER, masked_mean, mlp
 from zoo.layers.encoder import Encoder
 from zoo.models.sae.features import ANSWER_KINDS, IGNORED, ReaderInputs
 from zoo.models.sae.graph import RELATIONS
 from zoo.models.sae.settings import SAESettings
-
-# With pyg_lib installed, the other path does not take the mean per relation.
-torch_geometric.backend.use_segment_matmul = False
 
 
 class Reading(NamedTuple):
@@ -33,22 +29,36 @@ def pool_sentences(states: Tensor, scores: Tensor, sentence: Tensor, count: int)
     return weights.new_zeros(count, states.shape[1]).index_add_(0, sentence, weights[:, None] * states)
 
 
+class RelationalConvolution(RGCNConv):
+    """`root(h) + sum over relations of f_r(mean of the neighbours' h)`.
+
+    PyG picks each relation's edges with a mask, which makes a GPU wait. Here one scatter serves all the relations.
+    """
+
+    def forward(self, nodes: Tensor, edges: Tensor) -> Tensor:
+        relation, source, target = edges
+        slots = relation * len(nodes) + target
+        means = scatter(nodes.index_select(0, source), slots, dim_size=self.num_relations * len(nodes), reduce="mean")
+        messages = means.view(self.num_relations, *nodes.shape) @ self.weight
+        return messages.sum(0) + nodes @ self.root + self.bias
+
+
 class GatedGCN(nn.Module):
     def __init__(self, width: int, hops: int) -> None:
         super().__init__()
         self.hops = hops
-        self.convolution = RGCNConv(width, width, len(RELATIONS), aggr="mean")
+        self.convolution = RelationalConvolution(width, width, len(RELATIONS))
         self.gate = nn.Linear(2 * width, width)
 
     def forward(self, nodes: Tensor, edges: Tensor) -> Tensor:
         for _ in range(self.hops):
-            update = self.convolution(nodes, edges[1:], edges[0])
+            update = self.convolution(nodes, edges)
             gate = self.gate(torch.cat([update, nodes], 1)).sigmoid()
             nodes = functional.gelu(update) * gate + nodes * (1 - gate)
         return nodes
 
 
-class Reader(nn.Module):
+class AnswerAndExplain(nn.Module):
     def __init__(self, settings: SAESettings) -> None:
         super().__init__()
         self.settings = settings
@@ -90,13 +100,21 @@ class Reader(nn.Module):
     def losses(self, inputs: ReaderInputs) -> dict[str, Tensor]:
         reading = self(inputs)
         kind, start, end = inputs.targets.unbind(1)
-        labels = inputs.nodes.pad(inputs.support.float())
-        support = functional.binary_cross_entropy_with_logits(reading.support, labels, reduction="none")
         return {
             "span": (_cross_entropy(reading.start, start) + _cross_entropy(reading.end, end)) / 2,
-            "support": masked_mean(support, inputs.nodes.real),
+            "support": support_loss(reading.support, inputs.nodes.pad(inputs.support), inputs.nodes.real),
             "kind": _cross_entropy(reading.kind, kind),
         }
+
+
+def support_loss(logits: Tensor, labels: Tensor, real: Tensor) -> Tensor:
+    """Where a label says only that some of a question's sentences support it, the likeliest of them is taught to."""
+    unlabelled = labels == IGNORED
+    likeliest = logits.masked_fill(~unlabelled, NEVER).argmax(1, keepdim=True)
+    taught = torch.zeros_like(unlabelled).scatter(1, likeliest, True) & unlabelled
+    targets = torch.where(unlabelled, 1, labels).float()
+    each = functional.binary_cross_entropy_with_logits(logits, targets, reduction="none")
+    return masked_mean(each, real & ~unlabelled | taught)
 
 
 def _cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:

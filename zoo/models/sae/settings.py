@@ -12,10 +12,10 @@ Relation = Literal["paragraph", "question", "shared"]
 class SAESettings(TunedSettings):
     """Select, Answer and Explain."""
 
-    adjustable = frozenset(
-        {"top_k", "oracle", "max_answer_tokens", "support_threshold", "complete_support", "annotator"}
-        | {"ranker", "reader", "ranker_length", "reader_length"}
+    for_prediction = frozenset(
+        {"top_k", "oracle", "max_answer_tokens", "support_threshold", "complete_support", "abstain"}
     )
+    adjustable = for_prediction | {"annotator", "ranker", "reader", "ranker_length", "reader_length"}
     for_training = TunedSettings.for_training | {"span_weight", "graded_scores", "dropout"}
 
     ranker: str = "google-bert/bert-base-uncased"
@@ -25,9 +25,9 @@ class SAESettings(TunedSettings):
     annotator: str = "en_core_web_sm"
     """Finds mentions for the sentence graph: a spaCy model's name or folder, or rules."""
     ranker_length: WindowLength = 350
-    """The ranker's window, in word pieces."""
+    """The ranker's window, in tokens."""
     reader_length: WindowLength = 512
-    """The reader's window, in word pieces."""
+    """The reader's window, in tokens."""
     top_k: PositiveInt = 2
     """Paragraphs passed to the reader."""
     oracle: bool = False
@@ -51,9 +51,11 @@ class SAESettings(TunedSettings):
     span_weight: NonNegativeFloat = 0.3
     """Weight of the span loss."""
     max_answer_tokens: PositiveInt = 30
-    """The longest answer, in word pieces."""
+    """The longest answer, in tokens."""
     support_threshold: Share = 0.5
     """Probability above which a sentence supports the answer."""
+    abstain: bool = True
+    """Mark an answer as a best guess when no sentence supports it. HotpotQA's scores count it all the same."""
     titles: bool = False
     """Beyond the paper: put each paragraph's title before its text."""
     chain: bool = False

@@ -1,4 +1,4 @@
-"""What wording alone says about yes against no, which a locked encoder never learned."""
+"""What wording alone says about yes against no, which a frozen encoder never learned."""
 
 from functools import cache
 

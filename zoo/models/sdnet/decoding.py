@@ -6,7 +6,7 @@ import numpy as np
 from torch import Tensor
 
 from zoo.layers.common import log_odds
-from zoo.tasks.conversation.records import SPECIAL_ANSWERS, Conversation, TurnAnswer, answer_id
+from zoo.tasks.conversation.records import SPECIAL_ANSWERS, Conversation, TurnAnswer
 from zoo.text.sentences import sentence_spans
 from zoo.text.words import END, START
 
@@ -25,7 +25,7 @@ def decode(record: Conversation, turn: int, words: np.ndarray, chances: Tensor, 
     text = span.text if span else SPECIAL_ANSWERS[min(best, specials - 1)]
     known = span is not None or text != "unknown"
     return TurnAnswer(
-        id=answer_id(record.id, number),
+        id=record.answer_id(record.turns[turn]),
         story_id=record.id,
         turn_id=number,
         text=text,
@@ -33,11 +33,11 @@ def decode(record: Conversation, turn: int, words: np.ndarray, chances: Tensor, 
         answered=known,
         span=span,
         evidence=[passage.evidence(around[0][0], around[-1][1])] if around and known else [],
-        signals=[
-            log_odds(float(chances[best])),
-            log_odds(float(chances[specials - 1])),
-            span is None,
-            not known,
-            margin,
-        ],
+        signals={
+            "answer_log_odds": log_odds(float(chances[best])),
+            "unknown_log_odds": log_odds(float(chances[specials - 1])),
+            "is_not_span": span is None,
+            "is_unknown": not known,
+            "span_margin": margin,
+        },
     )

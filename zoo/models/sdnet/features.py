@@ -7,19 +7,18 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 
 from zoo.data.features import Features, Featuriser, Opaque, ints, unflatten
 from zoo.layers.common import Ragged, longs
 from zoo.layers.encoder import Encoder
-from zoo.models.sdnet.bags import Bags
 from zoo.models.sdnet.cues import YesNoCues
 from zoo.models.sdnet.questions import Asked, compose
 from zoo.models.sdnet.settings import SDNetSettings
-from zoo.tasks.conversation.labels import SpanFinder, occurrences
+from zoo.models.sdnet.word_tokens import WordTokens
+from zoo.tasks.conversation.labels import SpanFinder
 from zoo.tasks.conversation.records import SPECIAL_ANSWERS, Conversation
 from zoo.text.glove import GloVe
-from zoo.text.pieces import Pieces
+from zoo.text.tokenizer import Tokens
 from zoo.text.windows import Sequences, check_question
 from zoo.text.words import CASED, COLUMNS, END, ENTITY, LEMMA, LOWER, START, TAG, annotate
 
@@ -30,10 +29,10 @@ _WORDS_AT_ONCE, _WORD_PAIRS_AT_ONCE = 16_000, 32_000_000
 
 
 class EncoderJob(NamedTuple):
-    """One call of the locked encoder, and one entry of its cache."""
+    """One call of the frozen encoder, and one entry of its cache."""
 
     sequences: Sequences
-    words: Bags
+    words: WordTokens
 
 
 class Inputs(NamedTuple):
@@ -44,8 +43,8 @@ class Inputs(NamedTuple):
     words: np.ndarray
     jobs: list[EncoderJob]
     """Words in order: the passage's, then the questions'. If joint: a passage per turn, and each first token last."""
-    vectors: Tensor | Bags
-    """GloVe vectors or piece ids, for the passage's words and then the questions'."""
+    vectors: Tensor | WordTokens
+    """GloVe vectors or token ids, for the passage's words and then the questions'."""
     tags: Tensor
     entities: Tensor
     frequency: Tensor
@@ -58,38 +57,57 @@ class Inputs(NamedTuple):
     questions: Ragged
     markers: Tensor
     targets: Tensor
-    """(turns, most): right answers among the special ones followed by the spans, then IGNORED. Only in training."""
+    """Each turn's place among the special answers followed by the spans, or IGNORED. Only in training."""
+
+
+class Story(NamedTuple):
+    """A passage as words, and as the encoder's tokens."""
+
+    words: np.ndarray
+    ids: np.ndarray
+    word_tokens: WordTokens
+    sections: np.ndarray
+
+    @classmethod
+    def of(cls, record: Conversation, row: Features) -> "Story":
+        words, tokens = row["words"].reshape(-1, COLUMNS), Tokens(*row["tokens"].reshape(3, -1))
+        sections = np.searchsorted(record.passage_starts(), words[:, START], "right")
+        return cls(words, tokens.ids, WordTokens.of_words(tokens, words), sections)
+
+    def term_frequency(self) -> Tensor:
+        _, places, counts = np.unique(self.words[:, LOWER], return_inverse=True, return_counts=True)
+        return torch.from_numpy(counts[places] / len(self.words)).float()
 
 
 class SDNetFeaturiser(Featuriser[Conversation]):
     unusable_reason = "share no word with their passage; they still serve as history"
 
     def __init__(self, settings: SDNetSettings, encoder: Encoder, glove: GloVe | None) -> None:
-        self.settings, self.pieces, self.glove = settings, encoder.pieces, glove
+        self.settings, self.tokenizer, self.glove = settings, encoder.tokenizer, glove
         self.length = min(settings.length, encoder.max_length)
         self._last_story: tuple[str, np.ndarray] | None = None
 
     def key(self) -> Any:
         chosen = self.settings.model_dump(include={"annotator", "max_answer_words", "mark_answers", "joint", "history"})
-        return [self.pieces.fingerprint, self.length, chosen]
+        return [self.tokenizer.fingerprint, self.length, chosen]
 
     def prepare(self, records: Sequence[Conversation], training: bool) -> list[Features]:
-        said = [text for record in records for turn in record.turns for text in (turn.question, turn.answer or "")]
+        said = [text for record in records for turn in record.turns for text in (turn.question, turn.exchange().answer)]
         tables = iter(annotate(self.settings.annotator, said))
         stories = [record.story for record in records]
         rows = []
-        for record, story, words, pieces in zip(
-            records, stories, self._story_words(stories), self.pieces.with_offsets(stories), strict=True
+        for record, story, words, tokens in zip(
+            records, stories, self._story_words(stories), self.tokenizer.with_offsets(stories), strict=True
         ):
             utterances = list(islice(tables, 2 * len(record.turns)))
             if self.settings.joint:
-                asked = self.pieces.ids([turn.question for turn in record.turns[record.given :]])
-                check_question(record.id, self.pieces, max(map(len, asked)) + 4, self.length)
+                asked = self.tokenizer.ids([turn.question for turn in record.turns[record.given :]])
+                check_question(record.id, self.tokenizer, max(map(len, asked)) + 4, self.length)
             lengths = [len(table) for table in utterances]
             turns = len(record.turns) - record.given
             row = {
                 "words": words.ravel(),
-                "pieces": ints(*pieces),
+                "tokens": ints(*tokens),
                 "utterances": np.concatenate(utterances).ravel(),
                 "lengths": ints(lengths),
                 # The number of words whose states the encoder gives.
@@ -139,76 +157,73 @@ class SDNetFeaturiser(Featuriser[Conversation]):
 
     def _story_inputs(self, record: Conversation, row: Features) -> Iterator[Inputs]:
         """A very long story goes through the network a few turns at a time."""
-        words, passage = row["words"].reshape(-1, COLUMNS), Pieces(*row["pieces"].reshape(3, -1))
-        bags = Bags.of_words(passage, words)
+        story = Story.of(record, row)
         utterances = unflatten(row["utterances"].reshape(-1, COLUMNS), row["lengths"])
-        _, places, counts = np.unique(words[:, LOWER], return_inverse=True, return_counts=True)
-        step = max(1, min(_WORDS_AT_ONCE // len(words), _WORD_PAIRS_AT_ONCE // len(words) ** 2))
-        cues = YesNoCues(words) if self.settings.yes_no_cues else None
-        for first in range(record.given, len(record.turns), step):
-            turns = list(range(first, min(first + step, len(record.turns))))
+        length = len(story.words)
+        turns_at_once = max(1, min(_WORDS_AT_ONCE // length, _WORD_PAIRS_AT_ONCE // length**2))
+        for first in range(record.given, len(record.turns), turns_at_once):
+            turns = list(range(first, min(first + turns_at_once, len(record.turns))))
             asked = [self._ask(record, utterances, turn) for turn in turns]
-            matches = [self._matches(words, item, row, utterances[2 * item.turn]) for item in asked]
-            last_answers = [record.turns[item.turn - 1].special() if item.depth else None for item in asked]
-            hints = list(map(cues, (utterances[2 * turn] for turn in turns), last_answers)) if cues else []
+            # Utterances alternate: each turn's question, then its answer.
+            questions = [utterances[2 * turn] for turn in turns]
+            matches = [self._matches(story.words, item, row, own) for item, own in zip(asked, questions, strict=True)]
             yield Inputs(
-                turns,
-                Opaque(asked),
-                words,
-                self._joint_job(passage.ids, bags, asked)
-                if self.settings.joint
-                else self._jobs(passage.ids, bags, asked),
-                self._vectors(words, bags.through(passage.ids), asked),
-                longs(words[:, TAG]),
-                longs(words[:, ENTITY]),
-                torch.from_numpy(counts[places] / len(words)).float(),
-                longs(np.searchsorted(record.passage_starts(), words[:, START], "right")),
-                torch.from_numpy(np.stack(matches)),
-                torch.from_numpy(np.array(hints, np.float32)),
-                Ragged.of([len(item.words) for item in asked]),
-                longs(np.concatenate([item.markers for item in asked])),
-                self._targets(record, words, row["targets"], turns) if "targets" in row else longs([]),
+                turns=turns,
+                asked=Opaque(asked),
+                words=story.words,
+                jobs=self._joint_job(story, asked) if self.settings.joint else self._jobs(story, asked),
+                vectors=self._vectors(story, asked),
+                tags=longs(story.words[:, TAG]),
+                entities=longs(story.words[:, ENTITY]),
+                frequency=story.term_frequency(),
+                sections=longs(story.sections),
+                matches=torch.from_numpy(np.stack(matches)),
+                cues=self._cues(record, story, asked, questions),
+                questions=Ragged.of([len(item.words) for item in asked]),
+                markers=longs(np.concatenate([item.markers for item in asked])),
+                targets=longs(row["targets"][turns] if "targets" in row else []),
             )
 
-    def _targets(self, record: Conversation, words: np.ndarray, gold: np.ndarray, turns: list[int]) -> Tensor:
-        longest, rows = self.settings.max_answer_words, []
-        for turn in turns:
-            right, (first, extra) = gold[turn : turn + 1], divmod(int(gold[turn]) - len(SPECIAL_ANSWERS), longest)
-            if self.settings.any_occurrence and first >= 0 and not record.turns[turn].rationale:
-                right = right + (occurrences(words[:, LOWER], first, first + extra) - first) * longest
-            rows.append(longs(right))
-        return pad_sequence(rows, batch_first=True, padding_value=IGNORED)
+    def _cues(self, record: Conversation, story: Story, asked: list[Asked], questions: list[np.ndarray]) -> Tensor:
+        if not self.settings.yes_no_cues:
+            return torch.empty(0)
+        last_answers = [record.turns[item.turn - 1].special() if item.depth else None for item in asked]
+        return torch.from_numpy(np.array(list(map(YesNoCues(story.words), questions, last_answers)), np.float32))
 
     def _ask(self, record: Conversation, utterances: list[np.ndarray], turn: int) -> Asked:
         """When it shares a window with the passage, a long history loses its oldest turns."""
         for depth in range(min(turn, self.settings.history), -1, -1):
-            asked = compose(self.pieces, record.turns, utterances, turn, depth, self.settings.question_first)
+            asked = compose(self.tokenizer, record.turns, utterances, turn, depth, self.settings.question_first)
             if not self.settings.joint or len(asked.ids) <= self.length // 2:
                 break
         return asked
 
-    def _vectors(self, words: np.ndarray, piece_ids: Bags, asked: list[Asked]) -> Tensor | Bags:
+    def _vectors(self, story: Story, asked: list[Asked]) -> Tensor | WordTokens:
+        texts: list[Story | Asked] = [story, *asked]
         if self.glove is None:
-            return Bags.joined([piece_ids, *(item.bags.through(item.ids) for item in asked)])
-        everything = np.concatenate([words, *(item.words for item in asked)])
-        return torch.from_numpy(self.glove.vectors(everything[:, CASED], everything[:, LOWER]))
+            return WordTokens.joined([text.word_tokens.through(text.ids) for text in texts])
+        words = np.concatenate([text.words for text in texts])
+        return torch.from_numpy(self.glove.vectors(words[:, CASED], words[:, LOWER]))
 
-    def _jobs(self, passage: np.ndarray, bags: Bags, asked: list[Asked]) -> list[EncoderJob]:
-        story, questions = Sequences(), Sequences()
-        in_story = bags.through(story.add_single(self.pieces, passage, self.length).body)
-        in_questions = [
-            item.bags.through(questions.add_single(self.pieces, item.ids, self.length).body) for item in asked
-        ]
-        return [EncoderJob(story, in_story), EncoderJob(questions, Bags.joined(in_questions))]
+    def _jobs(self, story: Story, asked: list[Asked]) -> list[EncoderJob]:
+        """The passage is a job of its own, so that it is encoded once for all its questions."""
+        jobs = []
+        groups: list[Sequence[Story | Asked]] = [[story], asked]
+        for texts in groups:
+            sequences = Sequences()
+            bodies = [sequences.add_single(self.tokenizer, text.ids, self.length).body for text in texts]
+            rows = [text.word_tokens.through(body) for text, body in zip(texts, bodies, strict=True)]
+            jobs.append(EncoderJob(sequences, WordTokens.joined(rows)))
+        return jobs
 
-    def _joint_job(self, passage: np.ndarray, bags: Bags, asked: list[Asked]) -> list[EncoderJob]:
+    def _joint_job(self, story: Story, asked: list[Asked]) -> list[EncoderJob]:
         sequences, in_story, in_questions, firsts = Sequences(), [], [], []
         for item in asked:
-            placed = sequences.add_pair(self.pieces, item.ids, passage, self.length)
-            in_story.append(bags.through(placed.body))
-            in_questions.append(item.bags.through(placed.prefix[len(self.pieces.opening) :]))
-            firsts.append(Bags(placed.firsts[:1], np.arange(2)))
-        return [EncoderJob(sequences, Bags.joined([*in_story, *in_questions, *firsts]))]
+            placed = sequences.add_pair(self.tokenizer, item.ids, story.ids, self.length)
+            in_story.append(story.word_tokens.through(placed.body))
+            in_questions.append(item.word_tokens.through(placed.prefix[len(self.tokenizer.opening) :]))
+            firsts.append(WordTokens(placed.firsts[:1], np.arange(2)))
+        return [EncoderJob(sequences, WordTokens.joined([*in_story, *in_questions, *firsts]))]
 
     def _matches(self, words: np.ndarray, asked: Asked, row: Features, current: np.ndarray) -> np.ndarray:
         columns = [(words[:, kind, None] == asked.words[:, kind]).any(1) for kind in (CASED, LOWER, LEMMA)]

@@ -3,30 +3,32 @@
 import numpy as np
 import torch
 
-from zoo.models.grid import Grid
+from zoo.models.matrix import LabelledMatrix
 from zoo.models.sdnet.features import Inputs
-from zoo.models.sdnet.network import Encoded, Network
 from zoo.models.sdnet.questions import ANSWER_MARK, QUESTION_MARK
+from zoo.models.sdnet.reader import Encoded, SDNetReader
 from zoo.tasks.conversation.records import SPECIAL_ANSWERS
 from zoo.text.words import END, START
 
 _MARKS = {QUESTION_MARK: "[Q]", ANSWER_MARK: "[A]"}
 
 
-def layer_weights(network: Network, depth: int) -> dict[int, float]:
+def layer_weights(reader: SDNetReader, depth: int) -> dict[int, float]:
     """By the encoder's layer number, from 1."""
-    weights = network.mix.alpha.softmax(0).tolist() if network.mix else []
+    weights = reader.mix.alpha.softmax(0).tolist() if reader.mix else []
     return dict(enumerate(weights, depth - len(weights) + 1))
 
 
-def grids(network: Network, depth: int, story: str, inputs: Inputs, encoded: Encoded) -> dict[str, Grid]:
+def matrices(
+    reader: SDNetReader, depth: int, story: str, inputs: Inputs, encoded: Encoded
+) -> dict[str, LabelledMatrix]:
     """For the first turn of `inputs`."""
-    attentions = {"word_attention": network.word_attention}
-    attentions |= {f"attention_{level}": layer for level, layer in enumerate(network.attentions, 1)}  # type: ignore[misc]
+    attentions = {"word_attention": reader.word_attention}
+    attentions |= {f"attention_{level}": layer for level, layer in enumerate(reader.attentions, 1)}  # type: ignore[misc]
     calls: dict[torch.nn.Module, tuple] = {}
     hooks = [layer.register_forward_pre_hook(calls.__setitem__) for layer in attentions.values()]
     try:
-        chances = network(inputs, encoded)[0].softmax(0).cpu().numpy()
+        chances = reader(inputs, encoded)[0].softmax(0).cpu().numpy()
     finally:
         for hook in hooks:
             hook.remove()
@@ -41,10 +43,12 @@ def grids(network: Network, depth: int, story: str, inputs: Inputs, encoded: Enc
     for name, layer in attentions.items():
         askers, keys, _, real = calls[layer]
         weights = layer.weights(askers, keys, real)[0, :, : len(question)]
-        found[name] = Grid(weights.float().cpu().numpy(), passage, question)
+        found[name] = LabelledMatrix(weights.float().cpu().numpy(), passage, question)
     special, spans = np.split(chances, [len(SPECIAL_ANSWERS)])
-    found["starts"] = Grid(spans.reshape(len(passage), -1).sum(1, keepdims=True), passage, ["start"])
-    found["kinds"] = Grid(np.append(special, spans.sum())[None], ["probability"], [*SPECIAL_ANSWERS, "span"])
-    if mix := layer_weights(network, depth):
-        found["layers"] = Grid(np.array([list(mix.values())]), ["weight"], [f"layer {number}" for number in mix])
+    found["starts"] = LabelledMatrix(spans.reshape(len(passage), -1).sum(1, keepdims=True), passage, ["start"])
+    found["kinds"] = LabelledMatrix(np.append(special, spans.sum())[None], ["probability"], [*SPECIAL_ANSWERS, "span"])
+    if mix := layer_weights(reader, depth):
+        found["layers"] = LabelledMatrix(
+            np.array([list(mix.values())]), ["weight"], [f"layer {number}" for number in mix]
+        )
     return found

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from zoo.layers.common import NEVER
-from zoo.layers.lanes import in_lanes, lanes_open
+from zoo.layers.parallel import can_run_in_parallel, run_in_parallel
 
 
 class SequenceDropout(nn.Module):
@@ -24,7 +24,7 @@ class SequenceDropout(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         if not (self.training and self.rate):
             return x
-        if not self.variational:
+        if not self.variational or x.dim() != 3:
             return functional.dropout(x, self.rate)
         return x * functional.dropout(x.new_ones(len(x), 1, x.shape[2]), self.rate)
 
@@ -56,7 +56,8 @@ class Attention(nn.Module):
         super().__init__()
         self.dropout = dropout
         self.projection = nn.Linear(inputs, width, bias=False)
-        self.diagonal = nn.Parameter(torch.full((width,), width**-0.5), requires_grad=not fixed_diagonal)
+        start = width**-0.5 if fixed_diagonal else 1.0
+        self.diagonal = nn.Parameter(torch.full((width,), start), requires_grad=not fixed_diagonal)
 
     def project(self, parts: Sequence[Tensor]) -> Tensor:
         columns = self.projection.weight.split([part.shape[2] for part in parts], 1)
@@ -77,7 +78,8 @@ class Attention(nn.Module):
     def weights(self, askers: Sequence[Tensor], keys: Sequence[Tensor] | None, real: Tensor | None) -> Tensor:
         """Without `keys` this is self-attention, in which a word does not attend to itself."""
         left = self.project(askers)
-        right = left if keys is None else self.project(keys)
+        # In training, each side of a self-attention has its own dropout mask.
+        right = left if keys is None and not self.training else self.project(askers if keys is None else keys)
         scores = left @ (right * self.diagonal.to(right.dtype)).mT
         if keys is None:
             # Above padding, so that a text of one word attends to that word.
@@ -101,7 +103,11 @@ class BiLSTM(nn.Module):
             partial(_read, self.rightward, lambda x: x),
             partial(_read, self.leftward, partial(_reversed, real=real)),
         ]
-        halves = in_lanes(jobs, list(self.parameters()), x) if lanes_open(x.device) else [job(x) for job in jobs]
+        halves = (
+            run_in_parallel(jobs, list(self.parameters()), x)
+            if can_run_in_parallel(x.device)
+            else [job(x) for job in jobs]
+        )
         return torch.cat([*halves], 2)
 
 
@@ -135,17 +141,21 @@ class OutputLayer(nn.Module):
     def __init__(self, width: int, specials: int, dropout: SequenceDropout) -> None:
         super().__init__()
         self.dropout = dropout
-        self.start, self.end = (nn.Linear(width, width, bias=False) for _ in range(2))
+        self.start, self.end = (nn.Linear(width, width) for _ in range(2))
         self.gru = nn.GRUCell(width, width)
-        self.special_focus = nn.Linear(width, specials * width, bias=False)
+        self.special_focus = nn.Linear(width, specials * width)
         self.special = nn.Parameter(torch.randn(specials, width) * width**-0.5)
+        self.special_bias = nn.Parameter(torch.zeros(specials))
 
     def forward(
         self, passage: Tensor, question: Tensor, start_prior: Tensor | float = 0.0
     ) -> tuple[Tensor, Tensor, Tensor]:
-        passage = self.dropout(passage)
-        start = (passage @ self.start(question)[:, :, None]).squeeze(2) + start_prior
-        updated = self.gru((start.softmax(1)[:, None] @ passage).squeeze(1), question)
-        end = (passage @ self.end(updated)[:, :, None]).squeeze(2)
+        start = self._pointer(self.start, passage, question) + start_prior
+        at_start = (start.softmax(1)[:, None] @ passage).squeeze(1)
+        question = self.dropout(question)
+        end = self._pointer(self.end, passage, self.gru(self.dropout(at_start), question))
         focus = self.special_focus(question).unflatten(1, self.special.shape) @ passage.mT
-        return start, end, (focus.softmax(2) @ passage * self.special).sum(2)
+        return start, end, (focus.softmax(2) @ passage * self.special).sum(2) + self.special_bias
+
+    def _pointer(self, bilinear: nn.Linear, passage: Tensor, question: Tensor) -> Tensor:
+        return (self.dropout(passage) @ bilinear(self.dropout(question))[:, :, None]).squeeze(2)

@@ -1,145 +1,25 @@
-"""Everything in SDNet that trains."""
+"""SDNet: a trained reader over a frozen encoder and frozen word vectors."""
 
-from typing import NamedTuple
-
-import torch
 from torch import Tensor, nn
 
-from zoo.layers.common import NEVER, following, mlp, span_scores
-from zoo.models.sdnet.cues import CUES
-from zoo.models.sdnet.features import MARKS, MATCHES, Inputs
-from zoo.models.sdnet.layers import Attention, BiLSTM, LayerMix, OutputLayer, SequenceDropout
-from zoo.models.sdnet.questions import WORD
-from zoo.models.sdnet.settings import SDNetSettings
-from zoo.tasks.conversation.records import SPECIAL_ANSWERS
-from zoo.text.words import ENTITY_BUCKETS, TAG_BUCKETS
-
-_TAG_WIDTH, _ENTITY_WIDTH, _PRIOR_FEATURES = 12, 8, 4
-_LOGIT_SCALE = 8.0
-# Few turns are answered yes or no, so these weights must move faster than the rest.
-_CUE_GAIN = 8.0
+from zoo.layers.encoder import Encoder
+from zoo.models.sdnet.features import Inputs
+from zoo.models.sdnet.frozen import FrozenFeatures
+from zoo.models.sdnet.reader import SDNetReader
+from zoo.models.sdnet.settings import ENCODER_VECTORS, SDNetSettings
+from zoo.text.glove import GloVe
 
 
-class Encoded(NamedTuple):
-    """What the locked parts give, for words in the order of `Inputs`."""
-
-    vectors: Tensor
-    states: list[Tensor]
-    """(layers, words, width) for each encoder job."""
-    span_logits: Tensor | None
-
-
-class Network(nn.Module):
-    def __init__(
-        self, settings: SDNetSettings, vector_width: int, narrow_vectors: bool, state_width: int, layers: int
-    ) -> None:
+class SDNetNetwork(nn.Module):
+    def __init__(self, settings: SDNetSettings) -> None:
         super().__init__()
-        self.settings = settings
-        dropout = SequenceDropout(settings.dropout, settings.variational_dropout)
-        self.embedding_dropout = SequenceDropout(settings.embedding_dropout, settings.variational_dropout)
-        word = settings.word_width if narrow_vectors else vector_width
-        self.narrow = (
-            nn.Sequential(nn.LayerNorm(vector_width, elementwise_affine=False), nn.Linear(vector_width, word))
-            if narrow_vectors
-            else nn.Identity()
-        )
-        state, wide = state_width * settings.contextual, 2 * settings.hidden
-        self.mix = LayerMix(layers) if settings.contextual else None
-        self.markers = nn.Embedding(3, word, padding_idx=WORD)
-        self.tags, self.entities = nn.Embedding(TAG_BUCKETS, _TAG_WIDTH), nn.Embedding(ENTITY_BUCKETS, _ENTITY_WIDTH)
-        self.word_attention = Attention(word, settings.word_width, dropout, fixed_diagonal=True)
+        self.glove = None if settings.word_vectors == ENCODER_VECTORS else GloVe(settings.word_vectors)
+        self.encoder = Encoder(settings.encoder, lora_rank=0, dropout=0.0, span_head=settings.span_prior)
+        layers = min(settings.layers or self.encoder.depth, self.encoder.depth)
+        vector_width = self.glove.width if self.glove else self.encoder.model.get_input_embeddings().embedding_dim
+        self.reader = SDNetReader(settings, vector_width, self.glove is None, self.encoder.width, layers)
+        self.frozen = FrozenFeatures(self.encoder, layers if settings.contextual else None)
 
-        def lstms(*inputs: int) -> nn.ModuleList:
-            return nn.ModuleList(BiLSTM(width, settings.hidden, dropout) for width in inputs)
-
-        extras = (
-            _TAG_WIDTH
-            + _ENTITY_WIDTH
-            + 1
-            + MATCHES
-            + MARKS * settings.mark_answers
-            + _PRIOR_FEATURES * settings.span_prior
-        )
-        history = word + state * settings.encoder_in_history + 2 * wide
-        self.passage_lstms = lstms(2 * word + state + extras, wide, 5 * wide, 2 * wide)
-        self.question_lstms = lstms(word + state, wide, 2 * wide)
-        self.attentions = nn.ModuleList(Attention(history, wide, dropout) for _ in range(3))
-        self.passage_attention = Attention(history + 4 * wide, wide, dropout)
-        self.question_attention = (
-            Attention(wide, settings.word_width, dropout) if settings.question_self_attention else None
-        )
-        self.question_pooling = nn.Linear(wide, 1, bias=False)
-        self.output = OutputLayer(wide, len(SPECIAL_ANSWERS), dropout)
-        if settings.span_prior:
-            self.prior_weight = nn.Parameter(torch.ones(()))
-            # A span head knows nothing of yes and no, so the special answers get a direct view of the question.
-            self.special_prior = mlp(wide + state + 1, wide, len(SPECIAL_ANSWERS))
-        self.cue_weights = nn.Parameter(torch.zeros(CUES)) if settings.yes_no_cues else None
-
-    def forward(self, inputs: Inputs, encoded: Encoded) -> Tensor:
-        """(turns, 3 + words * max_answer_words): logits of yes, no, unknown and each span, for one softmax."""
-        turns, length, real = len(inputs.turns), len(inputs.tags), inputs.questions.real
-        vectors = self.narrow(encoded.vectors)
-        passage = [vectors[None, :length]]
-        question = [inputs.questions.pad(vectors[length:] + self.markers(inputs.markers))]
-        if self.mix:
-            mixed = torch.cat([self.mix(states) for states in encoded.states])
-            copies, asked = turns if self.settings.joint else 1, len(inputs.markers)
-            in_passage, in_questions, firsts = mixed.split(
-                [copies * length, asked, len(mixed) - copies * length - asked]
-            )
-            passage.append(in_passage.view(copies, length, -1))
-            question.append(inputs.questions.pad(in_questions))
-        passage, question = ([self.embedding_dropout(part) for part in side] for side in (passage, question))
-        features = [
-            self.tags(inputs.tags)[None],
-            self.entities(inputs.entities)[None],
-            inputs.frequency[None, :, None],
-            inputs.matches,
-        ]
-        prior = torch.zeros((turns, length, 2), device=real.device)
-        if encoded.span_logits is not None:
-            logits = encoded.span_logits[: turns * length].view(turns, length, 2)
-            # The first token stands for "no answer" in a head trained on SQuAD 2.
-            margin = (logits - encoded.span_logits[-turns:, None]) / _LOGIT_SCALE
-            features += [logits.softmax(1), margin]
-            prior = self.prior_weight * logits.log_softmax(1)
-
-        passage_states, question_states = self.integrate(passage, question, features, real)
-
-        with torch.autocast(real.device.type, enabled=False):
-            weights = self.question_pooling(question_states.float()).masked_fill(~real[:, :, None], NEVER).softmax(1)
-            summary = (weights * question_states).sum(1)
-            start, end, special = self.output(passage_states.float(), summary, prior[:, :, 0])
-            if encoded.span_logits is not None:
-                first = self.embedding_dropout(firsts[:, None].float())[:, 0]
-                special = special + self.special_prior(
-                    torch.cat([summary, first, margin.amax(1).sum(1, keepdim=True)], 1)
-                )
-            if self.cue_weights is not None:
-                lean = _CUE_GAIN * inputs.cues @ self.cue_weights
-                special = special + torch.stack([lean, -lean, torch.zeros_like(lean)], 1)
-            longest = self.settings.max_answer_words
-            crosses = following(inputs.sections[None], longest, -1) != inputs.sections[None, :, None]
-            spans = span_scores(start, end + prior[:, :, 1], longest).masked_fill(crosses, NEVER)
-            return torch.cat([special, spans.flatten(1)], 1)
-
-    def integrate(
-        self, passage: list[Tensor], question: list[Tensor], features: list[Tensor], real: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        """The paper's integration layer: uC for each passage word and uQ for each question word."""
-        aligned = self.word_attention(passage[:1], question[:1], question[0], real)
-        c1 = self.passage_lstms[0]([*passage, aligned, *features])
-        c2 = self.passage_lstms[1]([c1])
-        q1 = self.question_lstms[0](question, real)
-        q2 = self.question_lstms[1]([q1], real)
-        q3 = self.question_lstms[2]([q1, q2], real)
-        kept = None if self.settings.encoder_in_history else 1
-        passage_history, question_history = [*passage[:kept], c1, c2], [*question[:kept], q1, q2]
-        attended = [
-            attention(passage_history, question_history, values, real)
-            for attention, values in zip(self.attentions, (q1, q2, q3), strict=True)
-        ]
-        v = self.passage_lstms[2]([c1, c2, *attended])
-        u = self.passage_lstms[3]([v, self.passage_attention([*passage_history, *attended, v], None, v, None)])
-        return u, self.question_attention([q3], None, q3, real) if self.question_attention else q3
+    def forward(self, inputs: Inputs) -> Tensor:
+        """For some turns of one story: the logits of yes, no, unknown and each span."""
+        return self.reader(inputs, self.frozen(inputs))

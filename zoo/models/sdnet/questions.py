@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from zoo.models.sdnet.bags import Bags
+from zoo.models.sdnet.word_tokens import WordTokens
 from zoo.tasks.conversation.records import Turn
-from zoo.text.pieces import WordPieces
+from zoo.text.tokenizer import Tokenizer
 from zoo.text.words import COLUMNS, END, START
 
 WORD, QUESTION_MARK, ANSWER_MARK = range(3)
@@ -18,14 +18,14 @@ class Asked(NamedTuple):
     depth: int
     text: str
     ids: np.ndarray
-    bags: Bags
+    word_tokens: WordTokens
     words: np.ndarray
     markers: np.ndarray
     """Marks are words of their own with a learned vector, so nothing that a user types can be one."""
 
 
 def compose(
-    pieces: WordPieces,
+    tokenizer: Tokenizer,
     turns: Sequence[Turn],
     utterances: Sequence[np.ndarray],
     turn: int,
@@ -52,8 +52,8 @@ def compose(
         marker[0, [START, END]] = len(text), len(text) + len(mark.rstrip())
         words = utterances[number].copy()
         words[:, [START, END]] += len(text) + len(mark)
-        text += mark + ((source.answer or "") if number % 2 else source.question) + closing
+        text += mark + (source.exchange().answer if number % 2 else source.question) + closing
         tables += [marker, words]
         markers += [ANSWER_MARK if number % 2 else QUESTION_MARK, *[WORD] * len(words)]
-    (encoded,), table = pieces.with_offsets([text]), np.concatenate(tables)
-    return Asked(turn, depth, text, encoded.ids, Bags.of_words(encoded, table), table, np.array(markers))
+    (encoded,), table = tokenizer.with_offsets([text]), np.concatenate(tables)
+    return Asked(turn, depth, text, encoded.ids, WordTokens.of_words(encoded, table), table, np.array(markers))

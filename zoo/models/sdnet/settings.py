@@ -1,6 +1,8 @@
 """SDNet's settings. The defaults are the paper's."""
 
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
+from typing import Literal
+
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from zoo.models.settings import Settings, Share, WindowLength
 
@@ -8,13 +10,24 @@ ENCODER_VECTORS = "encoder"
 
 
 class SDNetSettings(Settings):
-    """SDNet: attention and BiLSTMs over a locked encoder."""
+    """SDNet: attention and BiLSTMs over a frozen encoder."""
 
-    adjustable = frozenset({"own_history", "history", "length", "cache_gb", "encoder", "word_vectors", "annotator"})
-    for_training = Settings.for_training | {"dropout", "embedding_dropout", "variational_dropout", "any_occurrence"}
+    for_prediction = frozenset({"own_history"})
+    adjustable = for_prediction | {"history", "length", "cache_gb", "encoder", "word_vectors", "annotator"}
+    for_training = Settings.for_training | {"dropout", "embedding_dropout", "variational_dropout"}
 
+    optimizer: Literal["adamw", "adamax"] = "adamax"
+    """The optimiser."""
+    lr: PositiveFloat = 2e-3
+    """The peak learning rate."""
+    weight_decay: NonNegativeFloat = 0.0
+    """Applied to matrices only."""
+    warmup: Share = 0.0
+    """The share of steps over which the learning rate rises."""
+    schedule: Literal["linear", "constant"] = "constant"
+    """What the learning rate does after the warm-up."""
     encoder: str = "google-bert/bert-large-uncased"
-    """The locked encoder: a hub name or a folder."""
+    """The frozen encoder: a hub name or a folder."""
     contextual: bool = True
     """Use the encoder's states. false is the paper's model without BERT."""
     layers: PositiveInt | None = None
@@ -28,11 +41,11 @@ class SDNetSettings(Settings):
     history: NonNegativeInt = 2
     """Earlier questions and answers that go with each question."""
     length: WindowLength = 512
-    """The encoder's window, in word pieces."""
+    """The encoder's window, in tokens."""
     hidden: PositiveInt = 125
     """Width of each LSTM direction. Attention between layers is twice as wide."""
-    encoder_in_history: bool = True
-    """History-of-word vectors include the encoder's, as in the paper's text. Its code leaves them out."""
+    encoder_in_history: bool = False
+    """History-of-word vectors include the encoder's, as the paper's text has it. The published score did without."""
     question_self_attention: bool = True
     """Self-attention over the question."""
     dropout: Share = 0.3
@@ -48,15 +61,13 @@ class SDNetSettings(Settings):
     joint: bool = False
     """Beyond the paper: the encoder reads question and passage together."""
     span_prior: bool = False
-    """Beyond the paper: the encoder's own locked span head gives scores that the network corrects. Needs joint."""
+    """Beyond the paper: the encoder's own frozen span head gives scores that the network corrects. Needs joint."""
     question_first: bool = False
     """Beyond the paper: the current question comes first, then the history in brackets, newest first."""
     mark_answers: bool = False
     """Beyond the paper: mark the words of the history's answers, and of the current question, in the passage."""
     yes_no_cues: bool = False
     """Beyond the paper: weigh yes against no by word overlap and negation in the closest sentence."""
-    any_occurrence: bool = False
-    """Beyond the paper: in a training turn with no rationale, every occurrence of the gold span's words is right."""
     own_history: bool = False
     """Beyond the paper: evaluate with the model's own earlier answers, as in a live chat."""
 

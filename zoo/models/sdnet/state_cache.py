@@ -1,7 +1,8 @@
-"""Keeps the locked encoder's word states on disk, within a budget."""
+"""Keeps the frozen encoder's word states on disk, within a budget."""
 
 import logging
 import shutil
+from collections import deque
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from zoo.files import atomic, cache_folder
+from zoo.layers.devices import HostCopy, to_device
 
 log = logging.getLogger("zoo")
 
@@ -43,21 +45,29 @@ class StateCache:
             f"{room / GB:.1f} GB more (--model.cache_gb {budget_gb:g}); what does not fit is computed each epoch"
         )
         self.room = room / writers
+        self._on_the_way: deque[tuple[str, list[str], HostCopy]] = deque()
 
     def read(self, key: str, device: torch.device) -> dict[str, Tensor] | None:
         try:
-            return load_file(self.folder / f"{key}.safetensors", str(device))
+            return to_device(load_file(self.folder / f"{key}.safetensors"), device)
         except (OSError, SafetensorError):
             return None
 
     def write(self, key: str, entry: dict[str, Tensor]) -> None:
+        """An entry from a GPU is stored by a later call, once it has arrived, so that no step waits for it."""
         size = sum(tensor.nbytes for tensor in entry.values())
-        if size > self.room:
-            return
-        try:
-            with atomic(self.folder / f"{key}.safetensors") as scratch:
-                save_file(entry, scratch)
+        if size <= self.room:
             self.room -= size
-        except (OSError, SafetensorError) as error:
-            log.warning(f"No more encoder states will be cached: {error}")
-            self.room = 0
+            self._on_the_way.append((key, list(entry), HostCopy(*entry.values())))
+        self.flush(wait=False)
+
+    def flush(self, wait: bool = True) -> None:
+        while self._on_the_way and (wait or self._on_the_way[0][2].has_arrived()):
+            key, names, copy = self._on_the_way.popleft()
+            try:
+                with atomic(self.folder / f"{key}.safetensors") as scratch:
+                    save_file(dict(zip(names, copy.wait(), strict=True)), scratch)
+            except (OSError, SafetensorError) as error:
+                log.warning(f"No more encoder states will be cached: {error}")
+                self.room = 0
+                self._on_the_way.clear()

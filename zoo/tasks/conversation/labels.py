@@ -5,18 +5,12 @@ from functools import lru_cache
 
 import numpy as np
 
-from zoo.tasks.scoring import answer_words
+from zoo.text.normalising import answer_words
 
 
 @lru_cache(maxsize=1 << 16)
 def _normal(word: str) -> str:
     return "".join(answer_words(word))
-
-
-def occurrences(words: np.ndarray, first: int, last: int) -> np.ndarray:
-    """Every place at which the run of words from `first` to `last` starts."""
-    run = words[first : last + 1]
-    return np.flatnonzero((np.lib.stride_tricks.sliding_window_view(words, len(run)) == run).all(1))
 
 
 class SpanFinder:

@@ -1,36 +1,62 @@
-"""A conversation about a passage, and the file layouts that hold one."""
+"""A conversation about a passage, and the answer to one of its turns."""
 
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import accumulate
-from typing import Annotated, Any
+from typing import Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
-from zoo.tasks.scoring import answer_words
-from zoo.tasks.types import Answer, Evidence, Passage, Question, Record, Row
+from zoo.tasks.base import Task, TaskRecord
+from zoo.tasks.types import (
+    MAX_QUESTION_CHARACTERS,
+    Answer,
+    Collection,
+    Evidence,
+    Exchange,
+    Passage,
+    Query,
+    Question,
+    Row,
+)
+from zoo.text.normalising import answer_words
 
 MAX_TURNS = 200
 MAX_STORY_CHARACTERS = 30_000
-SPECIAL_ANSWERS = ("yes", "no", "unknown")
+"""A longer story is searched, and its best passages are read."""
+UNKNOWN = "unknown"
+SPECIAL_ANSWERS = ("yes", "no", UNKNOWN)
 
-Story = Annotated[str, Field(max_length=MAX_STORY_CHARACTERS)]
 _SEPARATOR = "\n\n"
+_REMEMBERED = 20
 
 
 class Turn(Row):
     number: int
     question: Question
-    answer: Question | None = None
+    answer: str | None = None
     other_answers: list[str] = []
     rationale: tuple[int, int] | None = None
+    id: str | None = None
+    """The question's own id, in a data set that gives one."""
+    official_answers: list[str] | None = None
+    """What a data set's evaluator compares with, where that is not `answer` and `other_answers`."""
 
     def special(self) -> str | None:
         text = " ".join(answer_words(self.answer or ""))
         return text if text in SPECIAL_ANSWERS else None
 
+    def references(self) -> list[str]:
+        if self.special() == UNKNOWN and self.answer not in (self.official_answers or ()):
+            return []
+        return [self.answer or "", *(text for text in self.other_answers if text != UNKNOWN)]
 
-class Conversation(Record):
+    def exchange(self) -> Exchange:
+        return Exchange(question=self.question, answer=(self.answer or "")[:MAX_QUESTION_CHARACTERS])
+
+
+class Conversation(TaskRecord):
     passages: list[Passage] = Field(min_length=1)
     turns: list[Turn] = Field(min_length=1, max_length=MAX_TURNS)
     given: int = 0
@@ -38,19 +64,36 @@ class Conversation(Record):
     domain: str = ""
 
     @model_validator(mode="after")
-    def _fits(self) -> "Conversation":
-        if len(self.story) > MAX_STORY_CHARACTERS:
-            raise ValueError(f"field 'documents': more than {MAX_STORY_CHARACTERS:,} characters")
+    def _turns_differ(self) -> Self:
         if len({turn.number for turn in self.turns}) < len(self.turns):
             raise ValueError("field 'turn_id': used twice")
         return self
+
+    @classmethod
+    def from_query(cls, query: Query, passages: Sequence[Passage]) -> Self:
+        history = [Turn(number=number, **dict(turn)) for number, turn in enumerate(query.history, 1)]
+        history = history[1 - MAX_TURNS :]
+        answer, *others = [None] if query.answers is None else query.answers or [UNKNOWN]
+        turn = Turn(
+            number=len(query.history) + 1,
+            question=query.in_context(turns=0),
+            answer=answer,
+            other_answers=others,
+            rationale=_place_in_story(passages, query.support),
+        )
+        return cls(id=query.id, passages=list(passages), turns=[*history, turn], given=len(history))
 
     @property
     def story(self) -> str:
         return _SEPARATOR.join(passage.text for passage in self.passages)
 
+    @property
+    def asked(self) -> list[Turn]:
+        """The turns that are to be answered."""
+        return self.turns[self.given :]
+
     def passage_starts(self) -> list[int]:
-        return [0, *accumulate(len(passage.text) + len(_SEPARATOR) for passage in self.passages[:-1])]
+        return _starts(self.passages)
 
     def passage_at(self, position: int) -> tuple[Passage, int]:
         """The passage at a position in the story, and where that passage starts."""
@@ -58,20 +101,67 @@ class Conversation(Record):
         index = bisect_right(starts, position) - 1
         return self.passages[index], starts[index]
 
+    def answer_id(self, turn: Turn) -> str:
+        return turn.id or turn_answer_id(self.id, turn.number)
+
+    def answer_ids(self) -> list[str]:
+        return [self.answer_id(turn) for turn in self.asked]
+
+    def answered_as(self, answer_id: str) -> Self:
+        return self.model_copy(
+            update={"turns": [*self.turns[:-1], self.turns[-1].model_copy(update={"id": answer_id})]}
+        )
+
+    def questions(self) -> list[str]:
+        return [turn.question for turn in self.asked]
+
+    def references(self) -> list[list[str]]:
+        return [turn.references() for turn in self.asked]
+
+    def missing_label(self) -> str | None:
+        return "answers" if any(turn.answer is None for turn in self.turns) else None
+
+    def queries(self) -> Iterator[tuple[Query, list[Passage]]]:
+        for place, turn in enumerate(self.asked, self.given):
+            support = []
+            if turn.rationale and turn.special() != UNKNOWN:
+                passage, offset = self.passage_at(turn.rationale[0])
+                support = [passage.evidence(turn.rationale[0] - offset, turn.rationale[1] - offset)]
+            history = [earlier.exchange() for earlier in self.turns[:place]]
+            answers = None if turn.answer is None else turn.references()
+            yield Query(self.answer_id(turn), turn.question, history, answers=answers, support=support), self.passages
+
     def identity(self) -> str:
         # A CoQA story, which has a domain, has one conversation, so any run of its turns stands for all of it.
         questions = [] if self.domain else [turn.question for turn in self.turns]
         return " ".join([*self.story.split(), *questions])
 
-    def missing_label(self) -> str | None:
-        return "answers" if any(turn.answer is None for turn in self.turns) else None
+    def format1_identity(self) -> str:
+        return self.identity()
 
-    def answer_ids(self) -> list[str]:
-        return [answer_id(self.id, turn.number) for turn in self.turns[self.given :]]
+    def is_too_long(self) -> bool:
+        return len(self.story) > MAX_STORY_CHARACTERS
+
+    def without_evidence(self, other: Self, collection: Collection, rng: np.random.Generator) -> Self | None:
+        if other.story == self.story:
+            return None
+        return self.model_copy(update={"passages": other.passages, "turns": self.turns[: self.given + 4]})
 
 
-def answer_id(story_id: str, number: int) -> str:
+def turn_answer_id(story_id: str, number: int) -> str:
     return f"{story_id}#{number}"
+
+
+def _starts(passages: Sequence[Passage]) -> list[int]:
+    return [0, *accumulate(len(passage.text) + len(_SEPARATOR) for passage in passages[:-1])]
+
+
+def _place_in_story(passages: Sequence[Passage], support: Sequence[Evidence]) -> tuple[int, int] | None:
+    for item in support:
+        for passage, offset in zip(passages, _starts(passages), strict=False):
+            if passage.evidence(0, len(passage.text)).overlaps(item):
+                return offset + max(0, item.start - passage.start), offset + item.end - passage.start
+    return None
 
 
 class TurnAnswer(Answer):
@@ -81,102 +171,12 @@ class TurnAnswer(Answer):
     """Where the answer was cut from. The evidence is the sentence around it."""
 
 
-class _CoqaQuestion(Row):
-    input_text: Question
-    turn_id: int | None = None
+def _next_turn(text: str, earlier: tuple[Query, TurnAnswer] | None) -> Query:
+    if earlier is None:
+        return Query("chat", text, live=True)
+    query, answer = earlier
+    last = Exchange(question=query.question, answer=answer.text[:MAX_QUESTION_CHARACTERS])
+    return Query("chat", text, [*query.history, last][-_REMEMBERED:], query.scenario, live=True)
 
 
-class _CoqaAnswer(_CoqaQuestion):
-    span_start: int | None = None
-    span_end: int | None = None
-
-    def rationale(self) -> tuple[int, int] | None:
-        start, end = self.span_start, self.span_end
-        return None if start is None or end is None or start < 0 else (start, end)
-
-
-class CoqaRow(Row):
-    id: str
-    story: Story
-    source: str | None = None
-    questions: list[_CoqaQuestion] = Field(min_length=1, max_length=MAX_TURNS)
-    answers: list[_CoqaAnswer] | None = None
-    additional_answers: dict[str, list[_CoqaAnswer]] | None = None
-
-    def record(self) -> Conversation:
-        answers = _by_turn(self.answers or [], "answers")
-        others = [_by_turn(items, "additional_answers") for items in (self.additional_answers or {}).values()]
-        turns = []
-        for number, question in sorted(_by_turn(self.questions, "questions").items()):
-            answer = answers.get(number)
-            turns.append(
-                Turn(
-                    number=number,
-                    question=question.input_text,
-                    answer=answer and answer.input_text,
-                    other_answers=[items[number].input_text for items in others if number in items],
-                    rationale=answer and answer.rationale(),
-                )
-            )
-        passage = Passage(document=self.id, text=self.story)
-        return Conversation(id=self.id, passages=[passage], turns=turns, domain=(self.source or "").lower())
-
-
-def _by_turn(items: list[Any], field: str) -> dict[int, Any]:
-    numbered = {place if item.turn_id is None else item.turn_id: item for place, item in enumerate(items, 1)}
-    if len(numbered) < len(items):
-        raise ValueError(f"field '{field}': a turn_id is used twice")
-    return numbered
-
-
-class _Span(Row):
-    text: str
-    answer_start: int = -1
-
-
-class _SquadQuestion(Row):
-    id: str
-    question: Question
-    answers: list[_Span] | None = None
-    orig_answer: _Span | None = None
-    is_impossible: bool = False
-
-    def turn(self, number: int) -> Turn:
-        spans = self.answers or []
-        main = self.orig_answer or next(iter(spans), None)
-        texts = [span.text for span in spans if span is not main]
-        if self.orig_answer and self.orig_answer.text in texts:
-            texts.remove(self.orig_answer.text)
-        answer, *others = ["unknown" if text == "CANNOTANSWER" else text for text in (main and main.text, *texts)]
-        return Turn(
-            number=number,
-            question=self.question,
-            answer="unknown" if self.is_impossible else answer,
-            other_answers=others,
-            rationale=(main.answer_start, main.answer_start + len(main.text))
-            if main and main.answer_start >= 0
-            else None,
-        )
-
-
-class _SquadParagraph(Row):
-    id: str | None = None
-    context: Story
-    qas: list[_SquadQuestion] = Field(max_length=MAX_TURNS)
-
-
-class SquadRow(Row):
-    """A SQuAD or QuAC article. A QuAC paragraph is one conversation; a SQuAD question stands alone."""
-
-    paragraphs: list[_SquadParagraph]
-
-    def records(self) -> Iterator[Conversation]:
-        for paragraph in self.paragraphs:
-            story = paragraph.context.removesuffix(" CANNOTANSWER")
-            is_dialogue = paragraph.id and paragraph.qas and story != paragraph.context
-            groups = (
-                [(paragraph.id or "", paragraph.qas)] if is_dialogue else [(item.id, [item]) for item in paragraph.qas]
-            )
-            for name, questions in groups:
-                turns = [item.turn(number) for number, item in enumerate(questions, 1)]
-                yield Conversation(id=name, passages=[Passage(document=name, text=story)], turns=turns)
+CONVERSATION = Task("conversation", Conversation, TurnAnswer, benchmark="coqa", next_query=_next_turn)

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from zoo.tasks.multihop.records import MultihopQuestion
-from zoo.text.pieces import occurrences
+from zoo.text.tokenizer import occurrences
 
 
 class AnswerSpan(NamedTuple):
@@ -15,7 +15,7 @@ class AnswerSpan(NamedTuple):
 def answer_spans(record: MultihopQuestion) -> list[AnswerSpan]:
     """Whole-word matches in the gold paragraphs: those in supporting sentences if there are any."""
     answer = (record.answer or "").strip()
-    if record.decision():
+    if record.decision() or not answer:
         return []
     for fold in (str, _lower_in_place):
         supported: list[AnswerSpan] = []

@@ -1,17 +1,27 @@
-"""A question over paragraphs, and the file layouts that hold one."""
+"""A question over paragraphs, and its answer with the supporting sentences."""
 
-from collections.abc import Sequence
-from typing import Annotated, Any
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any, Self
 
-from pydantic import AliasChoices, Field, field_validator
+import numpy as np
+from pydantic import Field
 
-from zoo.tasks.types import Answer, Passage, Question, Record, Row
-from zoo.text.paragraphs import trimmed
+from zoo.tasks.base import Task, TaskRecord
+from zoo.tasks.example import as_decision
+from zoo.tasks.quotes import find_quotes
+from zoo.tasks.types import Answer, Collection, Evidence, Passage, Query, Question
+from zoo.text.paragraphs import HEADING
+from zoo.text.sentences import sentence_spans
 
 MAX_PARAGRAPHS = 500
 MAX_SENTENCES = 500
+# Where nothing says which paragraphs a yes or a no rests on, this many can all be taken for its evidence.
+_FEW_PARAGRAPHS = 4
+_TURNS_IN_QUESTION = 2
 
 Fact = tuple[str, int]
+Triple = tuple[str, str, str]
 
 
 class Paragraph(Passage):
@@ -24,29 +34,101 @@ class Paragraph(Passage):
         return self.document, self.first_sentence + sentence
 
 
-class MultihopQuestion(Record):
+def as_paragraphs(passages: Sequence[Passage]) -> list[Paragraph]:
+    paragraphs, counts = [], Counter[str]()
+    for passage in passages:
+        spans = sentence_spans(passage.text)
+        # A heading is the paragraph's title, and not one of its sentences.
+        spans = [span for span in spans if not HEADING.match(passage.text, span[0])] or spans
+        numbering = {"sentences": spans, "first_sentence": counts[passage.document]}
+        paragraphs.append(Paragraph(**dict(passage) | numbering))
+        counts[passage.document] += len(spans)
+    return paragraphs
+
+
+def facts_at(paragraphs: Sequence[Paragraph], evidence: Sequence[Evidence]) -> list[Fact]:
+    """The sentences that any of the evidence overlaps."""
+    documents = {item.document for item in evidence}
+    return [
+        paragraph.fact(number)
+        for paragraph in paragraphs
+        if paragraph.document in documents
+        for number, span in enumerate(paragraph.sentences)
+        if any(map(paragraph.evidence(*span).overlaps, evidence))
+    ]
+
+
+class MultihopQuestion(TaskRecord):
     question: Question
     paragraphs: list[Paragraph] = Field(min_length=1, max_length=MAX_PARAGRAPHS)
     answer: str | None = None
+    aliases: list[str] = []
+    """Other right answers."""
+    answerable: bool = True
     facts: list[Fact] | None = None
+    gold_paragraphs: list[int] = []
+    """Paragraphs that are known to support the answer, though perhaps not with which sentence."""
+    triples: list[list[Triple]] = []
+    """The steps of the reasoning, each in all its right wordings."""
 
-    def identity(self) -> str:
-        return " ".join(self.question.lower().split()) + "\n" + (self.answer or "").lower()
+    @classmethod
+    def from_query(cls, query: Query, passages: Sequence[Passage]) -> Self:
+        paragraphs = as_paragraphs(passages)
+        record = cls(id=query.id, question=query.in_context(_TURNS_IN_QUESTION), paragraphs=paragraphs)
+        if query.answers is None:
+            return record
+        if not query.answers:
+            return record.model_copy(update={"answer": "", "answerable": False, "facts": []})
+        answer, *aliases = query.answers
+        support = query.support or ([] if as_decision(answer) else find_quotes([answer], paragraphs))
+        labels: dict[str, Any] = {"answer": answer, "aliases": aliases, "facts": facts_at(paragraphs, support)}
+        if as_decision(answer) and not support and len(paragraphs) <= _FEW_PARAGRAPHS:
+            labels["gold_paragraphs"] = list(range(len(paragraphs)))
+        return record.model_copy(update=labels)
+
+    def questions(self) -> list[str]:
+        return [self.question]
+
+    def references(self) -> list[list[str]]:
+        return [[self.answer or "", *self.aliases] if self.answerable else []]
 
     def missing_label(self) -> str | None:
         return "answer" if self.answer is None else "supporting_facts" if self.facts is None else None
+
+    def queries(self) -> Iterator[tuple[Query, list[Passage]]]:
+        support = [item.evidence(*item.sentences[i]) for item in self.paragraphs for i in self.supporting(item)]
+        # The sentence that holds the answer comes first, for a model that takes one rationale.
+        support.sort(key=lambda item: (self.answer or "").lower() not in item.text.lower())
+        answers = None if self.answer is None else self.references()[0]
+        passages = [Passage(**item.model_dump(include=set(Passage.model_fields))) for item in self.paragraphs]
+        yield Query(self.id, self.question, answers=answers, support=support), passages
+
+    def identity(self) -> str:
+        # The distractors are left out, since a data set's settings differ in them alone.
+        read = self.gold() or range(len(self.paragraphs))
+        texts = sorted(" ".join(self.paragraphs[i].text.split()) for i in read)
+        return "\n".join([self.format1_identity(), *texts])
+
+    def format1_identity(self) -> str:
+        return " ".join(self.question.lower().split()) + "\n" + (self.answer or "").lower()
+
+    def without_evidence(self, other: Self, collection: Collection, rng: np.random.Generator) -> Self | None:
+        gold = self.gold()
+        distractors = [paragraph for i, paragraph in enumerate(self.paragraphs) if gold and i not in gold]
+        if not distractors and other.paragraphs == self.paragraphs:
+            return None
+        return self.model_copy(update={"paragraphs": distractors or other.paragraphs, "gold_paragraphs": []})
 
     def supporting(self, paragraph: Paragraph) -> list[int]:
         indices = (index - paragraph.first_sentence for name, index in self.facts or () if name == paragraph.document)
         return sorted({index for index in indices if 0 <= index < len(paragraph.sentences)})
 
     def gold(self) -> list[int]:
-        """The paragraphs that hold a supporting sentence."""
-        return [i for i, paragraph in enumerate(self.paragraphs) if self.supporting(paragraph)]
+        """The paragraphs that support the answer."""
+        return [i for i, item in enumerate(self.paragraphs) if i in self.gold_paragraphs or self.supporting(item)]
 
     def decision(self) -> str | None:
-        word = (self.answer or "").strip().rstrip(".").lower()
-        return word if word in ("yes", "no") else None
+        return as_decision(self.answer or "")
 
 
 class MultihopAnswer(Answer):
@@ -55,44 +137,4 @@ class MultihopAnswer(Answer):
     """The paragraphs that the reader was given."""
 
 
-class HotpotRow(Row):
-    """Official HotpotQA, its hub rows, and 2WikiMultihopQA."""
-
-    id: str = Field(validation_alias=AliasChoices("_id", "id"))
-    question: Question
-    context: list[tuple[str, Annotated[list[str], Field(max_length=MAX_SENTENCES)]]] = Field(
-        min_length=1, max_length=MAX_PARAGRAPHS
-    )
-    answer: str | None = None
-    supporting_facts: list[Fact] | None = None
-
-    @field_validator("context", "supporting_facts", mode="before")
-    @classmethod
-    def _pair_parallel_lists(cls, value: Any) -> Any:
-        if not isinstance(value, dict):
-            return value
-        titles, others = value.get("title"), value.get("sentences", value.get("sent_id"))
-        if not (isinstance(titles, list) and isinstance(others, list) and len(titles) == len(others)):
-            raise ValueError("needs 'title' and 'sentences' (or 'sent_id') lists of equal length")
-        return list(zip(titles, others, strict=True))
-
-    def record(self) -> MultihopQuestion:
-        return MultihopQuestion(
-            id=self.id,
-            question=self.question,
-            paragraphs=[_paragraph(title, sentences) for title, sentences in self.context],
-            answer=self.answer,
-            facts=self.supporting_facts,
-        )
-
-
-def _paragraph(title: str, sentences: list[str]) -> Paragraph:
-    text, spans = "", []
-    for sentence in sentences:
-        # HotpotQA's sentences bring their own leading space; 2WikiMultihopQA's do not.
-        if text[-1:].strip() and sentence[:1].strip():
-            text += " "
-        start = len(text)
-        text += sentence
-        spans.append(trimmed(text, start, len(text)))
-    return Paragraph(document=title, title=title, text=text, sentences=spans)
+MULTIHOP = Task("multihop", MultihopQuestion, MultihopAnswer, benchmark="hotpotqa")

@@ -8,7 +8,7 @@ from zoo.tasks.rules.edus import edu_spans
 from zoo.tasks.rules.entailment import edu_states
 from zoo.tasks.rules.records import Decision, RuleTurn
 from zoo.text.paragraphs import BULLET
-from zoo.text.retrieval import Lexical
+from zoo.text.terms import search_terms
 
 _ALL = re.compile(r"\b(?:all|both|each)(?: of)? (?:the following|these)\b|\bmeet all\b")
 _NEGATION = re.compile(r"n['’]t\b|\b(?:no|not|non|none|never|cannot|unless|except|without|but|ineligible|exempt\w*)\b")
@@ -44,7 +44,7 @@ def checked_yes(rule: str, turn: RuleTurn) -> Decision:
         if is_plain and "failed" in known:
             return "no"
         if known == {"met", "open"}:
-            told, *unasked = Lexical.terms([turn.scenario, *(edus[i] for i in members if states[i] == "open")])
+            told, *unasked = search_terms([turn.scenario, *(edus[i] for i in members if states[i] == "open")])
             if any(not (set(terms) - _FILLERS) & set(told) for terms in unasked):
                 return "inquire"
     return "yes"

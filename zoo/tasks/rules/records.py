@@ -1,16 +1,25 @@
-"""A turn of a dialogue about rules, and the file layouts that hold one."""
+"""A turn of a dialogue about rules, and its answer with the state of each condition."""
 
-from typing import Annotated, Any, Literal, get_args
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Annotated, Literal, Self, get_args
 
-from pydantic import AliasChoices, BaseModel, Field, field_validator
+import numpy as np
+from pydantic import Field
 
-from zoo.tasks.types import Answer, Evidence, Exchange, Passage, Question, Record, Row
+from zoo.errors import UserError
+from zoo.tasks.base import Task, TaskRecord
+from zoo.tasks.quotes import holds
+from zoo.tasks.types import Answer, Collection, Evidence, Exchange, Passage, Query, Question
 from zoo.text.paragraphs import HEADING
+from zoo.text.sentences import sentence_spans
 
 MAX_HISTORY = 50
 MAX_SCENARIO_CHARACTERS = 5_000
 MAX_RULE_CHARACTERS = 20_000
 MAX_INLINE_RULES = 500
+IRRELEVANT = "Irrelevant"
+"""ShARC's answer to a question that the rules do not cover."""
 
 Scenario = Annotated[str, Field(max_length=MAX_SCENARIO_CHARACTERS)]
 RuleText = Annotated[str, Field(max_length=MAX_RULE_CHARACTERS)]
@@ -18,6 +27,7 @@ Decision = Literal["yes", "no", "inquire"]
 DECISIONS: tuple[Decision, ...] = get_args(Decision)
 State = Literal["met", "failed", "open"]
 
+_UNRELATED_RULES = 8
 _SPELLINGS = dict.fromkeys(("yes", "y", "yeah", "yep", "true"), "yes") | dict.fromkeys(
     ("no", "noe", "n", "nope", "false"), "no"
 )
@@ -27,7 +37,7 @@ def yes_or_no(text: str) -> str | None:
     return _SPELLINGS.get(text.strip().rstrip(".!").lower())
 
 
-class RuleTurn(Record):
+class RuleTurn(TaskRecord):
     question: Question = ""
     """Scoring needs none; a model does."""
     scenario: Scenario = ""
@@ -41,13 +51,70 @@ class RuleTurn(Record):
     """What the scenario implies. It labels conditions and never reaches a model's input."""
     gold_rule: str | None = None
     seen: bool | None = None
+    retrieved: dict[str, float] = {}
+    """The ids of the candidate rules with their scores, which the retrieval step fills in."""
 
-    def identity(self) -> str:
-        # The official splits repeat some dialogues under new ids, and the official scores count them.
-        return "\n".join([self.id, self.question, self.scenario, *(turn.question for turn in self.history)])
+    @classmethod
+    def from_query(cls, query: Query, passages: Sequence[Passage]) -> Self:
+        quoted = [i for i, passage in enumerate(passages) if holds(passage, query.support)]
+        return cls(
+            id=query.id,
+            question=query.question,
+            scenario=query.scenario,
+            history=list(query.history),
+            rules=list(passages),
+            answer=None if query.answers is None else next(iter(query.answers), IRRELEVANT),
+            live=query.live,
+            gold_rule=str(quoted[0]) if quoted else "0" if len(passages) == 1 else None,
+        )
+
+    def questions(self) -> list[str]:
+        turns = (f"({turn.question} {turn.answer})" for turn in self.history)
+        return [" ".join([self.scenario, self.question, *turns]).strip()]
+
+    def references(self) -> list[list[str]]:
+        return [[self.answer or ""]]
 
     def missing_label(self) -> str | None:
         return "answer" if self.answer is None else None
+
+    def queries(self) -> Iterator[tuple[Query, list[Passage]]]:
+        answers = None if self.answer is None else [self.answer]
+        yield Query(self.id, self.question, self.history, self.scenario, answers), self.rules
+
+    def identity(self) -> str:
+        # OR-ShARC's splits repeat some dialogues under new ids, and its scores count them. A number, though, is only a
+        # record's place in its file, and a turn that brings its rules is told apart by them.
+        own_id = "" if self.rules or self.id.isdigit() else self.id
+        history = (text for turn in self.history for text in (turn.question, turn.answer.lower()))
+        texts = [own_id, self.question, self.scenario, *history, *sorted(rule.text for rule in self.rules)]
+        return "\n".join(" ".join(text.split()) for text in texts)
+
+    def format1_identity(self) -> str:
+        return "\n".join([self.id, self.question, self.scenario, *(turn.question for turn in self.history)])
+
+    def needs_collection(self) -> bool:
+        return not self.rules
+
+    def check(self, collection: Collection, training: bool) -> None:
+        if "question" not in self.model_fields_set:
+            raise ValueError("field 'question': missing")
+        if not (self.rules or collection):
+            raise ValueError("field 'snippet': missing, and there are no rules to look up; give --data.rules")
+        if training and self.gold_rule not in self.rules_in(collection):
+            if self.rules:
+                raise ValueError("field 'evidence': must quote the rule that applies, since there are several")
+            raise ValueError(f"field 'gold_snippet_id': {self.gold_rule!r} is not among the rules")
+
+    def without_evidence(self, other: Self, collection: Collection, rng: np.random.Generator) -> Self | None:
+        own = self.rules_in(collection).get(self.gold_rule or "")
+        others = [rule for rule in other.rules_in(collection).values() if own and rule.text != own.text]
+        rules = [others[i] for i in rng.permutation(len(others))[:_UNRELATED_RULES]]
+        return self.model_copy(update={"rules": rules}) if rules else None
+
+    def rules_in(self, collection: Collection) -> Collection:
+        """The turn's own rules, numbered from 0, or else the collection."""
+        return {str(number): rule for number, rule in enumerate(self.rules)} or collection
 
     def decision(self) -> str:
         return yes_or_no(self.answer or "") or "inquire"
@@ -75,41 +142,18 @@ class RuleAnswer(Answer):
         return [f"[{item.state}] {item.text}" for item in self.conditions if not HEADING.match(item.text)]
 
 
-def _booleans_as_words(value: Any) -> Any:
-    return ("Yes" if value else "No") if isinstance(value, bool) else value
+def _next_turn(text: str, earlier: tuple[Query, RuleAnswer] | None) -> Query:
+    """After a follow-up question, anything but a new question is the reply to it."""
+    if earlier and earlier[1].decision == "inquire" and not text.rstrip().endswith("?"):
+        query, answer = earlier
+        return replace(query, history=[*query.history, Exchange(question=answer.text, answer=text)])
+    if yes_or_no(text):
+        raise UserError("no follow-up question is waiting for a reply; ask a new question")
+    sentences = [text[start:end] for start, end in sentence_spans(text)] or [text]
+    asked = next((i for i, sentence in enumerate(sentences) if sentence.endswith("?")), len(sentences) - 1)
+    return Query("chat", sentences.pop(asked), scenario=" ".join(sentences), live=True)
 
 
-class _FollowUp(BaseModel):
-    question: Question = Field(validation_alias=AliasChoices("follow_up_question", "followup_question", "question"))
-    answer: Question = Field(validation_alias=AliasChoices("follow_up_answer", "followup_answer", "answer"))
-
-    _words = field_validator("answer", mode="before")(_booleans_as_words)
-
-
-class SharcRow(Row):
-    """OR-ShARC, and the original ShARC with its rule inline."""
-
-    id: str = Field(validation_alias=AliasChoices("utterance_id", "id"))
-    question: Question = ""
-    scenario: Scenario | None = None
-    history: list[_FollowUp] | None = Field(default=None, max_length=MAX_HISTORY)
-    evidence: list[_FollowUp] | None = Field(default=None, max_length=MAX_HISTORY)
-    answer: Question | None = None
-    snippet: RuleText | None = None
-    gold_snippet_id: str | None = None
-    snippet_seen: bool | None = None
-
-    _words = field_validator("answer", mode="before")(_booleans_as_words)
-
-    def record(self) -> RuleTurn:
-        return RuleTurn(
-            id=self.id,
-            **self.model_dump(include={"question"}, exclude_unset=True),
-            scenario=self.scenario or "",
-            history=[Exchange(**dict(turn)) for turn in self.history or ()],
-            rules=[Passage(document=self.gold_snippet_id or "snippet", text=self.snippet)] if self.snippet else [],
-            answer=self.answer,
-            evidence=[Exchange(**dict(turn)) for turn in self.evidence or ()],
-            gold_rule="0" if self.snippet else self.gold_snippet_id,
-            seen=self.snippet_seen,
-        )
+RULE_DIALOGUE = Task("rule_dialogue", RuleTurn, RuleAnswer, "or_sharc", uses_collection=True, next_query=_next_turn)
+RULE_RETRIEVAL = replace(RULE_DIALOGUE, name="rule_retrieval")
+"""Only the first step of the dialogue: finding the rule."""

@@ -1,0 +1,129 @@
+"""EFT retrieves rules, settles its answer, and then names the rule and the state of each of its conditions."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from torch import Tensor
+
+from zoo.data.features import Batch
+from zoo.errors import UserError
+from zoo.layers.common import Ragged, log_odds, longs
+from zoo.layers.devices import to_device
+from zoo.models.eft.decoding import generate
+from zoo.models.eft.features import Candidate, EFTFeaturiser, Inputs
+from zoo.models.eft.network import EFTNetwork
+from zoo.models.eft.retrieval import CandidatePools
+from zoo.models.eft.settings import EFTSettings
+from zoo.models.eft.wording import recased
+from zoo.models.matrix import LabelledMatrix
+from zoo.models.pipeline import Pipeline
+from zoo.retrieval.retrievers import BM25, Hybrid, Retriever
+from zoo.retrieval.rules import RuleSearch
+from zoo.tasks.rules.edus import edu_spans
+from zoo.tasks.rules.entailment import STATES
+from zoo.tasks.rules.records import DECISIONS, RULE_DIALOGUE, Condition, Decision, RuleAnswer
+from zoo.tasks.types import Collection
+from zoo.text.terms import search_terms
+
+
+class EFTPipeline(Pipeline):
+    task = RULE_DIALOGUE
+    settings_type = EFTSettings
+    network_type = EFTNetwork
+    works_in_fp16 = False
+    settings: EFTSettings
+    network: EFTNetwork
+
+    def retrieval(self, collection: Collection, cache: Path | None) -> CandidatePools:
+        dense, weight = self.parts.get("dense"), self.settings.lexical_weight
+        if dense is None:
+            retriever = Hybrid([(1, BM25())])
+        elif isinstance(dense, Retriever):
+            retriever = Hybrid([(weight, BM25()), (1 - weight, dense)])
+        else:
+            raise UserError(f"--model.dense {self.settings.dense} is not a retriever")
+        search = RuleSearch(retriever, collection, self.settings.history_in_query, cache)
+        return CandidatePools(self.settings, search, dense.identity() if dense else "")
+
+    def featuriser(self, collection: Collection) -> EFTFeaturiser:
+        return EFTFeaturiser(self.settings, self.network.t5, collection)
+
+    def decode(self, batch: Batch) -> list[RuleAnswer]:
+        states = self.network.encode(batch.inputs)
+        texts, chances = generate(self.network, self.settings, batch.records, states, batch.inputs)
+        return self.explained(batch, states, texts, chances)
+
+    def explained(self, batch: Batch, states: Tensor, texts: list[str], chances: Tensor) -> list[RuleAnswer]:
+        """Adds the rule and its conditions to answers that are already settled."""
+        logits, fits = self._naming(states, batch.inputs)
+        places = logits.argmax(1).tolist()
+        named = [own[place] for own, place in zip(batch.inputs.candidates.value, places, strict=True)]
+        conditions = self._conditions(states, named)
+        answers = []
+        for row, record in enumerate(batch.records):
+            rule, text = named[row].rule, texts[row]
+            decision: Decision = "yes" if text == "yes" else "no" if text == "no" else "inquire"
+            chance = float(chances[row, DECISIONS.index(decision)])
+            asked, said = map(set, search_terms([record.question, rule.text]))
+            answer = RuleAnswer(
+                id=record.id,
+                text=recased(text, [rule.text, record.question]) if decision == "inquire" else text.title(),
+                score=chance,
+                evidence=[rule.evidence(0, len(rule.text))],
+                decision=decision,
+                probability=chance,
+                rule=named[row].name,
+                conditions=conditions[row],
+                retrieved=list(record.retrieved),
+                signals={
+                    "decision_log_odds": log_odds(chance),
+                    "is_question": decision == "inquire",
+                    "rule_fit": float(fits[row, places[row]]),
+                    "question_words_in_rule": len(asked & said) / max(1, len(asked)),
+                },
+            )
+            answers.append(answer)
+        return answers
+
+    def matrices(self, batch: Batch) -> dict[str, LabelledMatrix]:
+        inputs, states = batch.inputs, self.network.encode(batch.inputs)
+        candidates = inputs.candidates.value[0]
+        names = [item.rule.title or item.name for item in candidates]
+        named = self._naming(states, inputs)[0][0].softmax(0).numpy()
+        _, chances = generate(self.network, self.settings, batch.records, states, inputs)
+        found = {
+            "retrieved": LabelledMatrix(inputs.retrieval_scores[:, None].cpu().numpy(), names, ["score"]),
+            "named": LabelledMatrix(named[:, None], names, ["probability"]),
+            "decision": LabelledMatrix(chances.numpy(), ["probability"], [*DECISIONS]),
+        }
+        if self.network.entailment:
+            chosen = candidates[named.argmax()]
+            edus = [chosen.rule.text[start:end] for start, end in edu_spans(chosen.rule.text)]
+            chances = self._condition_logits(states, [chosen])[0, : len(edus)].softmax(1)
+            found["conditions"] = LabelledMatrix(chances.cpu().numpy(), edus, [*STATES])
+        return found
+
+    def _naming(self, states: Tensor, inputs: Inputs) -> tuple[Tensor, Tensor]:
+        """The logits that name the rule at prediction, and the part of them that owes nothing to the retriever."""
+        prior = self.network.rule_head.trust * inputs.layout.pad(inputs.retrieval_scores)
+        fits = self.network.rule_logits(states, inputs) - prior
+        return (fits + self.settings.retriever_trust * prior).cpu(), fits.cpu()
+
+    def _condition_logits(self, states: Tensor, chosen: Sequence[Candidate]) -> Tensor:
+        assert self.network.entailment
+        markers = longs(np.concatenate([item.markers for item in chosen]))
+        markers, layout = to_device((markers, Ragged.of([len(item.markers) for item in chosen])), self.device)
+        return layout.pad(self.network.entailment(states[markers], layout))
+
+    def _conditions(self, states: Tensor, chosen: Sequence[Candidate]) -> list[list[Condition]]:
+        if not self.network.entailment:
+            return [[] for _ in chosen]
+        predicted = self._condition_logits(states, chosen).argmax(2).tolist()
+        return [
+            [
+                Condition(**dict(item.rule.evidence(*span)), state=STATES[state])
+                for span, state in zip(edu_spans(item.rule.text), row, strict=False)
+            ]
+            for item, row in zip(chosen, predicted, strict=True)
+        ]
