@@ -1,7 +1,7 @@
 """Finds and loads spaCy pipelines. spaCy is imported only when one is needed."""
 
+import re
 import zipfile
-from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -19,11 +19,27 @@ ENGLISH_WHEEL = Download(
     "en_core_web_sm-3.8.0-py3-none-any.whl",
     "1932429db727d4bff3deed6b34cfc05df17794f4a52eeb26cf8928f7c1a0fb85",
 )
+# spaCy keeps every word that it meets. After this many new ones, a pipeline is dropped and loaded afresh.
+MAX_NEW_STRINGS = 200_000
+# The tokenizer peels punctuation off a run one mark at a time, which is quadratic. A run this long is one token.
+_LONG_RUN = re.compile(r"\S{200}")
+
+_loaded: dict[str, tuple[Any, int]] = {}
+"""Each pipeline, with the number of strings that it came with."""
 
 
-@cache
 def pipeline(name: str = RULE_BASED) -> Any:
-    """`rules`, an installed spaCy model, or a model's folder."""
+    """`rules`, an installed spaCy model, or a model's folder. Ask for it at each use, and do not keep it."""
+    nlp, own_strings = _loaded.get(name, (None, 0))
+    if nlp is None or len(nlp.vocab.strings) > own_strings + MAX_NEW_STRINGS:
+        nlp = _load(name)
+        usual = nlp.tokenizer.token_match
+        nlp.tokenizer.token_match = (lambda run: _LONG_RUN.match(run) or usual(run)) if usual else _LONG_RUN.match
+        _loaded[name] = nlp, len(nlp.vocab.strings)
+    return nlp
+
+
+def _load(name: str) -> Any:
     import spacy
     from thinc.api import use_ops
 
