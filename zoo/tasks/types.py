@@ -45,22 +45,56 @@ class Evidence(Row):
 
 
 class Passage(Row):
-    """A stretch of a document that begins at character `start`."""
+    """A stretch of a document that begins at character `start`. `text` is what a model reads."""
 
     document: str
     text: str
     title: str = ""
     start: int = 0
     page: int | None = None
+    headings: tuple[str, ...] = ()
+    """The document's own title, if it has one, and the headings above the passage, outermost first."""
+    sentences: Sequence[tuple[int, int]] = ()
+    """Spans of `text`, where the passage was split into sentences. Headings are not among them."""
+    source: str | None = None
+    """The document's own characters, where they differ from `text`, as when a Markdown link is read as its words."""
+    edits: tuple[tuple[int, int, int, int], ...] = ()
+    """Each difference, in order: its start and end in `text`, then its start and end in `source`."""
+    page_breaks: tuple[tuple[int, int], ...] = ()
+    """For a passage that runs over pages: where in the source each later page begins, and its number."""
 
     def evidence(self, start: int, end: int) -> Evidence:
-        return Evidence(
-            document=self.document,
-            text=self.text[start:end],
-            start=self.start + start,
-            end=self.start + end,
-            page=self.page,
-        )
+        """The document's own characters for `text[start:end]`, as far as the end of the page that they start on."""
+        return self.evidence_by_page(start, end)[0]
+
+    def evidence_by_page(self, start: int, end: int) -> list[Evidence]:
+        """The document's own characters for `text[start:end]`, as one piece for each page."""
+        source = self.text if self.source is None else self.source
+        start, end = self._in_source(start, end)
+        pages = [(-self.start, self.page), *self.page_breaks]
+        # The line ends that join two pages are on neither.
+        page_ends = [*(len(source[:offset].rstrip("\n")) for offset, _ in self.page_breaks), len(source)]
+        pieces = []
+        for (origin, page), page_end in zip(pages, page_ends, strict=True):
+            first = min(max(start, origin), page_end)
+            text = source[first : min(end, page_end)]
+            first -= origin
+            pieces.append(Evidence(document=self.document, text=text, start=first, end=first + len(text), page=page))
+        return [piece for piece in pieces if piece.text] or pieces[:1]
+
+    def _in_source(self, start: int, end: int) -> tuple[int, int]:
+        # A span that holds one mark of a pair, such as the ** after a bold word, takes those at its edges too.
+        holds_markup = any(start < left == right < end for left, right, _, _ in self.edits)
+        first, last = start, end
+        for left, right, source_left, source_right in self.edits:
+            is_deletion = left == right
+            if right <= start and not (holds_markup and is_deletion and right == start):
+                first = source_right + start - right
+            elif left <= start < right:
+                first = min(first, source_left) if left == start else source_left
+            if left < end or (holds_markup and is_deletion and left == end):
+                last = source_right + max(0, end - right)
+        return first, max(first, last)
 
 
 Collection = dict[str, Passage]
