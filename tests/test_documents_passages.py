@@ -125,6 +125,7 @@ def test_a_flood_of_tiny_paragraphs_makes_few_passages():
         "It was founded.[1]|It burned.[2][3]|It fell.²|It is a park.",
         'Dr. J. R. Roke left the U.S. in May.|"Why?" she asked.|"He went to the U.S."|Nobody knew.',
         "See Fig. 2 and No. 5.|The answer is no.|Ask Acme Inc.|They know 3.75 of example.org.",
+        "The max. weight is 5 kg. or so.|It costs max. £5 a kg.|Bob pays.",
         "i am 65.|can i get it?",
         "橋です。|川です。",
     ],

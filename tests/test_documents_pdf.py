@@ -23,12 +23,12 @@ def lines(*texts, y=100, **style):
     return "".join(line(text, y + 13 * number, **style) for number, text in enumerate(texts))
 
 
-def read(*pages):
+def read(*pages, page_entries="", catalog_entries=""):
     fonts = "".join(f"/{key}<</Type/Font/Subtype/Type1/BaseFont/{name}>>" for key, name in FONTS.items())
     kids = " ".join(f"{3 + 2 * number} 0 R" for number in range(len(pages)))
-    objects = ["<</Type/Catalog/Pages 2 0 R>>", f"<</Type/Pages/Count {len(pages)}/Kids[{kids}]>>"]
+    objects = [f"<</Type/Catalog/Pages 2 0 R{catalog_entries}>>", f"<</Type/Pages/Count {len(pages)}/Kids[{kids}]>>"]
     for stream in pages:
-        contents = f"/Contents {len(objects) + 2} 0 R"
+        contents = f"/Contents {len(objects) + 2} 0 R{page_entries}"
         objects.append(f"<</Type/Page/Parent 2 0 R/MediaBox[0 0 612 792]/Resources<</Font<<{fonts}>>>>{contents}>>")
         objects.append(f"<</Length {len(stream)}>>\nstream\n{stream}\nendstream")
     body, table = "%PDF-1.4\n", f"xref\n0 {len(objects) + 1}\n0000000000 65535 f \n"
@@ -78,6 +78,28 @@ def test_only_the_hyphens_that_break_a_word_are_dropped():
     assert read(page).text_of(1) == expected
 
 
+@pytest.mark.parametrize("angle", [90, 180, 270])
+def test_a_turned_page_is_read_upright(angle):
+    page = lines("The wall was designed by", "Anwen Roke.")
+    assert read(page, page_entries=f"/Rotate {angle}").text_of(1) == "The wall was designed by Anwen Roke."
+
+
+def test_form_values_that_the_page_does_not_draw_are_read_beside_their_labels():
+    widget = "<</Type/Annot/Subtype/Widget/T({})/Rect[200 {} 300 {}]{}>>"
+    fields = widget.format("a", 688, 702, "/FT/Tx/V(Petrel)") + widget.format("b", 658, 672, "/FT/Btn/V/Off/AS/Off")
+    document = read(
+        line("Vessel:", 100) + line("Insured:", 130),
+        page_entries=f"/Annots[{fields}]",
+        catalog_entries=f"/AcroForm<</Fields[{fields}]>>",
+    )
+    assert document.text_of(1) == "Vessel: Petrel\n\nInsured: ☐"
+
+
+def test_labels_with_values_are_not_run_together():
+    page = line("Rent", 100) + line("950", 100, 300) + line("Deposit", 113) + line("1200", 113, 300)
+    assert read(page, lines("Name: Bo", "Town: Velm")).pages == ["Rent 950\n\nDeposit 1200", "Name: Bo\n\nTown: Velm"]
+
+
 def test_superscripts_stay_raised():
     assert read(line("The tank holds 250^3^ litres of water in all.", 100)).text_of(1).split()[3] == "250³"
 
@@ -109,9 +131,10 @@ def test_headings_paragraphs_lists_and_code_are_told_apart():
     ]
 
 
-def test_titles_in_the_type_of_the_text_still_part_the_rules():
+@pytest.mark.parametrize("second", [140, 126])
+def test_titles_in_the_type_of_the_text_still_part_the_rules(second):
     page = lines("Roof grant", "You can get it if you own a home.") + lines(
-        "Bus pass", "You can get it if you are over 66.", y=140
+        "Bus pass", "You can get it if you are over 66.", y=second
     )
     assert [passage.headings for passage in sections(read(page), "a")] == [("Roof grant",), ("Bus pass",)]
 
@@ -159,12 +182,14 @@ def test_a_table_keeps_its_heads_over_a_page():
     assert document.text_of(2).startswith("Plan: Team; Price: $21; Seats: 10\n")
 
 
-def test_the_table_of_contents_is_left_out():
+def test_the_table_of_contents_is_left_out_and_a_price_list_is_not():
     names = ["Boats", "Cars", "Roofs", "Stalls"]
     contents = "A guide to our grants."
     pages = [line(name, 100, size=14) + line(f"All that there is to know of {name}.", 130) for name in names]
     document = read(line(contents, 60) + lines(*(f"{name} {page}" for page, name in enumerate(names, 2))), *pages)
     assert document.text_of(1) == contents
+    prices = lines(*(f"{name} {price}" for name, price in zip(names, (5, 20, 8, 90), strict=True)))
+    assert "Cars 20" in read(prices, *pages).text_of(1)
 
 
 def test_too_many_pages_are_refused(monkeypatch):

@@ -132,3 +132,8 @@ def test_an_archive_that_unpacks_too_large_is_refused(monkeypatch):
     monkeypatch.setattr("zoo.documents.archives.MAX_UNPACKED_BYTES", 1_000)
     with pytest.raises(UnreadableDocument, match="more than 1,000 bytes unpacked"):
         text_of(paragraph("a" * 1_000))
+
+
+def test_deep_nesting_is_refused():
+    with pytest.raises(UnreadableDocument, match="depth"):
+        text_of("<sdt>" * 300 + paragraph("a") + "</sdt>" * 300)

@@ -7,7 +7,7 @@ from typing import Any
 _NEVER_SHOWN = (
     "script, style, template, noscript, title, iframe, object, svg, canvas, audio, video, datalist, rt, rp,"
     " annotation, annotation-xml, dialog:not([open]), option:not([selected]), [hidden]:not([hidden='until-found']),"
-    " [aria-hidden='true'], del, s, strike"
+    " [aria-hidden='true'], [class='hidden'], [class='d-none'], del, s, strike"
 )
 _FURNITURE = (
     "nav, search, [role='navigation'], [role='banner'], [role='contentinfo'], [role='search'], [role='dialog'],"
@@ -16,7 +16,10 @@ _FURNITURE = (
     " .screen-reader-text, .cookie-banner, #cookie-banner, .cookie-notice, #cookie-notice, .cookie-consent,"
     " #cookie-consent"
 )
-_OF_THE_SITE = "header, footer, #header, #footer, .site-header, .site-footer, .sidebar, #sidebar"
+_OF_THE_SITE = (
+    "header, footer, aside:not([role='note']), [role='complementary'], #header, #footer, .footer, .site-header,"
+    " .site-footer, .sidebar, #sidebar"
+)
 _MAIN = "main, [role='main']"
 _HIDING = re.compile(
     r"(?:^|[;\s])(?:display\s*:\s*none|visibility\s*:\s*(?:hidden|collapse)|text-decoration[\w-]*\s*:[^;]{0,40}line-through)",

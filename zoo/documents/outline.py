@@ -7,6 +7,8 @@ from zoo.text.paragraphs import BULLET, HEADING
 
 ITEM = re.compile(rf"{BULLET.pattern}|(?:[a-h]\.|\(?[ivx]{{2,4}}[.)]|\([A-Z]\)) +(?=\S)")
 """What opens an item of a list that was typed by hand."""
+FIELD = re.compile(r"[*_]*[A-Z][\w -]{0,30}[*_]*:[*_]* ")
+"""What opens a line such as "Date: 4 June"."""
 LONGEST_HEADING = 300
 _LONGEST_TITLE, _MOST_TITLE_WORDS = 80, 10
 # These head a box inside a section, which goes on after it.

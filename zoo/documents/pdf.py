@@ -1,5 +1,6 @@
 """Reads a PDF. LiteParse finds the text and proposes tables; the `pdf_` modules recover the layout."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,6 +12,18 @@ from zoo.documents.writing import write
 
 MAX_PAGES = 3_000
 _CAPTION_CHARACTERS = 100
+_SETTINGS: dict[str, Any] = {
+    "ocr_enabled": False,
+    "quiet": True,
+    "max_pages": MAX_PAGES,
+    "continue_on_page_error": True,
+    "extract_blocks": True,
+    "extract_form_fields": True,
+    "extract_links": False,
+    "include_complexity": True,
+    "keep_headers_footers": True,
+    "skip_diagonal_text": True,
+}
 
 
 def read_pdf(content: bytes) -> ParsedDocument:
@@ -38,23 +51,22 @@ def _parse(content: bytes) -> tuple[list[Any], list[int], int]:
     try:
         page_count = LiteParse(ocr_enabled=False, quiet=True, max_pages=1).parse(content).total_pages
         check_limit(page_count, MAX_PAGES, "pages")
-        parser = LiteParse(
-            ocr_enabled=False,
-            quiet=True,
-            max_pages=MAX_PAGES,
-            continue_on_page_error=True,
-            extract_blocks=True,
-            extract_links=False,
-            include_complexity=True,
-            keep_headers_footers=True,
-            skip_diagonal_text=True,
-        )
-        result = parser.parse(content)
+        result = LiteParse(**_SETTINGS).parse(content)
+        if turned := [(page.page_num, angle) for page in result.pages if (angle := _angle(page))]:
+            result = LiteParse(**_SETTINGS, page_orientation_corrections=turned).parse(content)
     except ParseError as error:
         if "password" in str(error).lower():
             raise Unreadable("it needs a password; save a copy without one") from error
         raise
     return result.pages, sorted(error.page_num for error in result.page_errors), page_count
+
+
+def _angle(page: Any) -> int:
+    """How far most of the page's text is turned clockwise, as a wide table's often is."""
+    characters: Counter[int] = Counter()
+    for item in page.text_items:
+        characters[round(item.rotation / 90) % 4 * 90] += len(item.text)
+    return characters.most_common(1)[0][0] if characters else 0
 
 
 def _is_picture(page: Any) -> bool:

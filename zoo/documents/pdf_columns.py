@@ -39,6 +39,10 @@ def _bands(items: list[Any], edge: float) -> Iterator[_Band]:
 def _are_columns(left: list[Any], right: list[Any]) -> bool:
     """Both sides are running text, unlike a term beside its definition or a label beside its value."""
     left_lines, right_lines = _line_texts(left), _line_texts(right)
+    # Beside a long run of prose, the second column may be only a list.
+    running_on = sum(line[0].islower() and line.count(" ") >= 3 for line in left_lines)
+    if running_on >= max(5, len(left_lines) / 3) and len(right_lines) >= len(left_lines) / 2:
+        return True
     for lines in (left_lines, right_lines):
         if sum(line.count(" ") >= 3 for line in lines) < max(2, 0.4 * len(lines)):
             return False

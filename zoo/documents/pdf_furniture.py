@@ -9,7 +9,7 @@ from zoo.documents.pdf_lines import Line
 _MARGIN = 0.15
 _MOST_LINES = 3
 _PAGE_NUMBER = re.compile(r"(?:page )?[-– ]*(?:\d{1,4}|[ivx]{1,6})[-– ]*(?:(?:of|/) ?\d{1,4})?", re.IGNORECASE)
-_FEWEST_ENTRIES = 4
+_FEWEST_ENTRIES, _MOST_NAMESAKES = 4, 20
 
 
 def without_furniture(pages: list[list[Line]]) -> list[Line]:
@@ -78,16 +78,20 @@ def _keys(line: Line) -> list[tuple[str, int]]:
 
 def _without_contents(pages: list[list[Line]], size: float) -> list[Line]:
     """A table of contents repeats every heading, and so matches every question while answering none."""
-    last_page_with = {
-        _opening(line.text): line.page for page in pages for line in page if line.is_bold or line.size > 1.1 * size
-    }
-    last_page_with.pop("", None)
+    pages_with: dict[str, list[int]] = defaultdict(list)
+    for line in (line for page in pages for line in page if line.is_bold or line.size > 1.1 * size):
+        if opening := _opening(line.text):
+            pages_with[opening].append(line.page)
     kept = []
     for page in pages:
         rows = [(index, text) for index, line in enumerate(page) for text in _row_texts(line)]
-        entries = [(index, text) for index, text in rows if last_page_with.get(_opening(text), 0) > page[0].page]
-        numbered = sum(text[-1].isdigit() for _, text in entries)
-        if len(entries) >= _FEWEST_ENTRIES and numbered >= len(entries) / 2:
+        entries = [(index, text) for index, text in rows if pages_with.get(_opening(text), [0])[-1] > page[0].page]
+        # Page numbers are all off by the same number of opening pages. The prices of things named later are not.
+        offsets: Counter[int] = Counter()
+        for _, text in entries:
+            if number := re.search(r"\d+$", text[-4:]):
+                offsets.update({found - int(number[0]) for found in pages_with[_opening(text)][-_MOST_NAMESAKES:]})
+        if max(offsets.values(), default=0) >= max(_FEWEST_ENTRIES, len(entries) / 3):
             first, last = entries[0][0], entries[-1][0]
             if len(entries) >= 0.6 * sum(first <= index <= last for index, _ in rows):
                 page = page[:first] + page[last + 1 :]

@@ -2,10 +2,11 @@
 
 import re
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Any, NamedTuple
 
 from zoo.documents.pdf_columns import in_reading_order
+from zoo.documents.pdf_forms import with_form_values
 from zoo.documents.pdf_tables import cells_of
 from zoo.documents.writing import superscript
 
@@ -31,6 +32,8 @@ class Line:
     size: float
     is_bold: bool = False
     is_monospaced: bool = False
+    has_gap: bool = False
+    """Whether a wide space parts it, as between a label and its value."""
     rows: list[list[list["Line"]]] = field(default_factory=list)
     """The lines of each cell of each row."""
 
@@ -56,7 +59,9 @@ def lines_of(page: Any) -> list[Line]:
 
 
 def _with_tables(page: Any) -> list[Any]:
-    items = {id(item): item for item in page.text_items if item.text.strip()}
+    # Text that runs up the margin, such as an archive's stamp, comes last so that it interrupts no line.
+    ordered = sorted(with_form_values(page), key=_is_sideways)
+    items = {id(item): item for item in ordered if item.text.strip()}
     for block in page.blocks:
         if block.kind != "table":
             continue
@@ -110,9 +115,14 @@ def _middle(box: Any) -> float:
     return box.y + box.height / 2
 
 
+def _is_sideways(item: Any) -> bool:
+    return round(item.rotation / 90) % 2 == 1
+
+
 def _size(item: Any) -> float:
+    height = item.width if _is_sideways(item) else item.height
     # Some programs set type at size 1 and scale it.
-    size = item.font_size if item.font_size and item.height < 3 * item.font_size else max(item.height, 1.0)
+    size = item.font_size if item.font_size and height < 3 * item.font_size else max(height, 1.0)
     # An item has the size of its first character, and a footnote's mark is smaller than its text.
     return size * 4 / 3 if NOTE_MARK.match(item.text) else size
 
@@ -171,5 +181,6 @@ def _line(run: list[Any], page: Any) -> Line:
         middle=_middle(main),
         size=round(size, 1),
         is_bold=all(_BOLD.search(item.font_name or "") for item in run),
+        has_gap=any(item.x - last.x - last.width > 3 * size for last, item in pairwise(run)),
         is_monospaced=is_wide and all(_MONOSPACED.search(item.font_name or "") for item in run),
     )

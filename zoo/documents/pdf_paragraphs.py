@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import groupby, pairwise
 from statistics import median
 
-from zoo.documents.outline import ITEM, LONGEST_HEADING, ends_sentence, is_unfinished, reads_like_title
+from zoo.documents.outline import FIELD, ITEM, LONGEST_HEADING, ends_sentence, is_unfinished, reads_like_title
 from zoo.documents.pdf_furniture import body_size
 from zoo.documents.pdf_lines import NOTE_MARK, Line
 from zoo.documents.pdf_words import Joiner
@@ -16,6 +16,7 @@ from zoo.text.sentences import sentence_spans
 
 _CHAPTER = re.compile(r"(?:chapter|part|appendix) \w{1,5}", re.IGNORECASE)
 _SECTION_NUMBER = re.compile(r"\d+(?:\.\d+)+\.? ")
+_LONG_OR_PROSE = re.compile(r".{50}|[a-z]\. [A-Z]")
 _NEIGHBOURS = 4
 
 
@@ -99,16 +100,20 @@ class _Layout:
             return True
         if NOTE_MARK.match(line.text) or (ITEM.match(line.text) and not _is_stray_mark(first, above, line, is_full)):
             return True
+        if (above.has_gap and line.has_gap) or (FIELD.match(above.text) and FIELD.match(line.text)):
+            return True
         if _is_mid_sentence(above, line) or is_unfinished(above.text):
             return not is_elsewhere and (step > 1.7 * leading or (is_spaced and not is_full))
         if is_elsewhere:
-            return ends_sentence(above.text) or is_resized or line.is_bold or not is_full or first is above
+            stands_alone = first is above and (ITEM.match(above.text) or not _LONG_OR_PROSE.search(above.text))
+            return ends_sentence(above.text) or is_resized or line.is_bold or not is_full or bool(stands_alone)
         if is_spaced or (first.is_bold and not line.is_bold and not is_full):
             return True
         if self._is_large(line):
             return False
         is_indented = line.left - above.left > 0.8 * line.size and not (first is above and ITEM.match(first.text))
-        return not is_full or (ends_sentence(above.text) and is_indented)
+        is_title = reads_like_title(line.text) and index + 1 < len(lines) and not _is_full(lines, index + 1)
+        return not is_full or (ends_sentence(above.text) and (is_indented or is_title))
 
     def _prose(self, group: list[Line]) -> Iterator[Part]:
         first = group[0]

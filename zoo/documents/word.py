@@ -22,6 +22,7 @@ _SYMBOLS = {
     "Wingdings": dict(zip("o¨ûüýþ", "☐☐✗✓☒☑", strict=True)),
 }
 _BOLD_HEADING_LEVEL = 11
+_DEEPEST_FIELD = 20
 
 
 class _Run(NamedTuple):
@@ -79,6 +80,8 @@ class _Reader:
                 yield from self._table(element)
                 continue
             runs += self._runs(element, element, asides)
+            # A field whose end was hidden or deleted must not swallow the rest of the document.
+            self.open_fields = [True] * min(len(self.open_fields), _DEEPEST_FIELD)
             is_joined = any(element.find(f"pPr/rPr/{change}") is not None for change in ("del", "moveFrom"))
             # Deleting a paragraph's mark joins it to the next.
             if is_joined and (not runs or (following is not None and following.tag == "p")):

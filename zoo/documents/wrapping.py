@@ -1,13 +1,11 @@
 """What a line end means inside a paragraph of text or Markdown."""
 
-import re
 from typing import Literal
 
-from zoo.documents.outline import ITEM, ends_sentence, is_unfinished, reads_like_title
+from zoo.documents.outline import FIELD, ITEM, ends_sentence, is_unfinished, reads_like_title
 
 LineEnd = Literal["wrap", "kept", "sentence", "title", "item"]
 
-_FIELD = re.compile(r"[*_]*[A-Z][\w -]{0,30}[*_]*:[*_]* ")
 _USUAL_WIDTHS = range(55, 121)
 
 
@@ -17,7 +15,7 @@ def line_end(line: str, following: str, is_first: bool, in_list: bool) -> LineEn
         # A wrapped line can start with "65. " or "- " by chance.
         by_chance = is_unfinished(line) and not in_list and following[0] not in "•‣◦"
         return "wrap" if by_chance else "item"
-    if _FIELD.match(line) and _FIELD.match(following):
+    if FIELD.match(line) and FIELD.match(following):
         return "sentence"
     if ends_sentence(line):
         return "kept"

@@ -20,7 +20,7 @@ _SENTENCE_END = re.compile(
     re.VERBOSE,
 )
 _UNSPACED_STOPS = "。！？"
-_NEXT_WORD = re.compile(r"""\s*+["'“‘«(\[]*+(\w{0,20}\.?)""")
+_NEXT_WORD = re.compile(r"""\s*+["'“‘«(\[$£€]*+(\w{0,20}\.?)""")
 _LAST_WORD = re.compile(r"[\w.]*$")
 _LONGEST_WORD = 20
 # A letter or two between full stops: U.S., a.m., Ph.D.
@@ -45,6 +45,7 @@ _BEFORE_A_NUMBER = word_set(
     "apr art aug b c ca ch chap d dec eq eqs est ext feb fig figs jan jul jun mar max min no nos nov oct op p para pop"
     " pp pt ref refs reg rs s sec sect sep sept tab tel ver vol vols"
 )
+_BEFORE_A_SMALL_LETTER = word_set("cm esq est ext fig gal kg km max mg min ml mm pp ref sec tbsp tel tsp vol")
 _MAY_BE_LAST = word_set(
     "al appt assn asst ave avg blvd bros cir co corp dept ed eds etc ft gov govt hr hrs inc jr lb lbs lit llc ltd mins"
     " misc mo oz rd resp sp spp sq sr st ste univ wk yr yrs"
@@ -100,6 +101,8 @@ def _is_abbreviation(word: str, next_word: str) -> bool:
     if word in _BEFORE_A_NAME or word.lower() in _NEVER_LAST:
         return True
     if word.lower() in _BEFORE_A_NUMBER and any(character.isdigit() for character in next_word):
+        return True
+    if word.lower() in _BEFORE_A_SMALL_LETTER and next_word[:1].islower():
         return True
     is_initial = len(word) == 1 and word.isupper()
     if is_initial or word.lower() in _MAY_BE_LAST or _DOTTED.fullmatch(word):
