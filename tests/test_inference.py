@@ -17,7 +17,6 @@ from zoo.models.eft.wording import repeats
 from zoo.retrieval.library import Document
 from zoo.tasks.base import Query
 from zoo.tasks.types import Exchange
-from zoo.text.paragraphs import MAX_PARAGRAPH_CHARACTERS, paragraph_spans
 
 DOCUMENTS = {
     "Velm": "Velm is on the Orsa. Its bridge was built by Tarn Works.\r\n\r\nYou may fish if you have a permit.",
@@ -86,14 +85,6 @@ def test_evidence_is_cut_from_the_original_text(name, reader, first, second, rep
         assert documents[item.document][item.start : item.end] == item.text
 
 
-@given(texts, st.sampled_from([1, 200]), st.sampled_from([0, 500]))
-def test_paragraphs_keep_every_visible_character(text, repeat, merged):
-    text *= repeat
-    spans = paragraph_spans(text, merged)
-    assert "".join("".join(text[start:end].split()) for start, end in spans) == "".join(text.split())
-    assert all(0 < end - start <= MAX_PARAGRAPH_CHARACTERS for start, end in spans)
-
-
 @pytest.mark.parametrize("name", READERS)
 def test_the_api_ask_and_predict_agree(name, reader, trained, cli):
     questions = ["Who founded the firm that built the bridge?", "May I fish?"]
@@ -133,17 +124,19 @@ def test_files_of_each_kind_are_read(reader):
     word.add_table(1, 1).cell(0, 0).text = "long"
     word.save("docs/b.docx")
     library = reader("sae").index(Path("docs"))
-    assert [(item.page, item.text) for item in library.documents] == [
-        (None, "# Velm\n\nA small town & port.\n\n* one\n* two"),
-        (None, "# Orsa\n\nA river.\n\nlong"),
-        (1, "First page."),
-        (2, "Second page."),
+    places = [("a.HTML", None), ("b.docx", None), ("c.pdf", 1), ("c.pdf", 2)]
+    assert [library.text_of(str(Path("docs", name)), page) for name, page in places] == [
+        "# Velm\n\nA small town & port.\n\n* one\n* two",
+        "## Orsa\n\nA river.\n\nlong",
+        "First page.",
+        "Second page.",
     ]
     for item in reader("sae").ask("Which page?", Path("docs/c.pdf")).evidence:
         assert library.text_of(item.document, item.page)[item.start : item.end] == item.text
     Path("docs/c.pdf").write_bytes(b"broken")
     with pytest.raises(zoo.UserError, match=r"c\.pdf: could not be read"):
-        reader("sae").index(Path("docs"))
+        reader("sae").index(Path("docs/c.pdf"))
+    assert [Path(item.name).name for item in reader("sae").index(Path("docs")).left_out] == ["c.pdf"]
 
 
 def test_a_string_never_opens_a_file(reader):
@@ -200,7 +193,7 @@ def test_the_chat_command(name, trained, cli, monkeypatch):
 
 
 def test_notebook_display_shows_text_as_text(reader):
-    shown = reader("eft").ask("May I?", Document("<i>", "<script>alert(1)</script>"))._repr_html_()
+    shown = reader("eft").ask("May I?", Document("<i>", "`<script>alert(1)</script>`"))._repr_html_()
     assert "&lt;script&gt;" in shown and "<script>" not in shown and "<i>" not in shown
 
 

@@ -1,18 +1,21 @@
 """Reads a set of rules: a JSON object of id to text, or a folder of text files."""
 
+import logging
 from pathlib import Path
 
+from zoo.documents import TEXT_SUFFIXES, list_folder, read_text
 from zoo.errors import UserError
 from zoo.rows import read_rows
 from zoo.tasks.rules.records import MAX_RULE_CHARACTERS
 from zoo.tasks.types import Collection, Passage
-from zoo.text.documents import TEXT_SUFFIXES, files_in, read_text
 
 
 def read_rules(path: Path) -> Collection:
     """A file in a folder is one rule, and its path without the extension is its id."""
     if path.is_dir():
-        files = files_in(path, TEXT_SUFFIXES)
+        files, left_out = list_folder(path, TEXT_SUFFIXES)
+        for item in left_out:
+            logging.getLogger("zoo").warning(f"left out {item}")
         pairs = [(file.relative_to(path).with_suffix("").as_posix(), read_text(file)) for file in files]
     elif path.suffix.lower() in TEXT_SUFFIXES and not read_text(path).lstrip().startswith("{"):
         pairs = [(path.stem, read_text(path))]

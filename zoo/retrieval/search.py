@@ -1,7 +1,8 @@
 """For each task: how documents are cut into passages, and which of them a question is given."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
+from zoo.documents import ParsedDocument, merged_paragraphs, paragraphs, read_string, sections
 from zoo.retrieval.hops import two_hops
 from zoo.retrieval.index import PassageIndex
 from zoo.retrieval.retrievers import best_first
@@ -10,26 +11,23 @@ from zoo.tasks.conversation.records import CONVERSATION, MAX_STORY_CHARACTERS
 from zoo.tasks.multihop.records import MAX_PARAGRAPHS, MULTIHOP
 from zoo.tasks.rules.records import RULE_DIALOGUE, RULE_RETRIEVAL
 from zoo.tasks.types import Passage, Query
-from zoo.text.paragraphs import heading_of, paragraph_spans
 
 
 class Search:
     """Paragraphs, and those that two hops reach. A task from outside the package gets this too."""
 
-    whole_characters = merged_characters = 0
-    """A document up to the first size is one passage. A longer one's paragraphs are joined up to the second."""
     keeps_rules_whole = False
 
-    def split(self, document: Passage) -> list[Passage]:
-        """A passage's title is the heading above it, or else the document's."""
-        text, title = document.text, document.title
-        is_short = len(text) <= self.whole_characters and text.strip()
-        passages = []
-        for start, end in [(0, len(text))] if is_short else paragraph_spans(text, self.merged_characters):
-            title = heading_of(text[start:end]) or title
-            place = {"start": document.start + start, "page": document.page}
-            passages.append(Passage(document=document.document, text=text[start:end], title=title, **place))
-        return passages
+    def passages(self, document: ParsedDocument, name: str, title: str = "") -> Iterator[Passage]:
+        return paragraphs(document, name, title)
+
+    def split(self, whole: Passage) -> list[Passage]:
+        """The passages of a text, which may itself be one page or one stretch of a document."""
+        document = read_string(whole.original, whole.document)
+        return [
+            passage.model_copy(update={"start": whole.start + passage.start, "page": whole.page})
+            for passage in self.passages(document, whole.document, whole.title)
+        ]
 
     def can_read(self, passages: Sequence[Passage]) -> bool:
         """Whether the passages that come with a question are few enough to be read without a search."""
@@ -40,8 +38,11 @@ class Search:
 
 
 class ConversationSearch(Search):
-    whole_characters, merged_characters = 6_000, 1_500
+    whole_characters = 6_000
     _PASSAGES_READ = 3
+
+    def passages(self, document: ParsedDocument, name: str, title: str = "") -> Iterator[Passage]:
+        return merged_paragraphs(document, name, title, self.whole_characters)
 
     def can_read(self, passages: Sequence[Passage]) -> bool:
         return _joined_length(passages) <= MAX_STORY_CHARACTERS
@@ -62,8 +63,10 @@ class ConversationSearch(Search):
 class RuleSections(Search):
     """Gives no passages, because these models have a retriever of their own."""
 
-    whole_characters, merged_characters = 600, 1_500
     keeps_rules_whole = True
+
+    def passages(self, document: ParsedDocument, name: str, title: str = "") -> Iterator[Passage]:
+        return sections(document, name, title)
 
     def can_read(self, passages: Sequence[Passage]) -> bool:
         return True

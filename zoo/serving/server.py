@@ -1,6 +1,5 @@
 """The web page and HTTP API. A request names no path, and the server keeps nothing about a visitor."""
 
-import tempfile
 from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,11 +11,11 @@ from fastapi.staticfiles import StaticFiles
 from pydantic import Base64Bytes, BaseModel, Field, SerializeAsAny
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 
+from zoo.documents import SUFFIXES, read_bytes
 from zoo.errors import UserError
-from zoo.retrieval.library import Document, Library, file_documents
+from zoo.retrieval.library import Document, Library, title_of
 from zoo.serving.reader import Chat, Reader
 from zoo.tasks.types import Answer, Exchange, Query, Question
-from zoo.text.documents import SUFFIXES
 
 MAX_REQUEST_BYTES = 10_000_000
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
@@ -131,13 +130,9 @@ def build_app(reader: Reader, own: Library | None, host: str, names: Sequence[st
         suffix = Path(upload.name).suffix.lower()
         if suffix not in SUFFIXES:
             raise UserError(f"{upload.name}: the type must be one of {', '.join(sorted(SUFFIXES))}")
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, f"upload{suffix}")
-            path.write_bytes(upload.content)
-            try:
-                return [Text(**item._asdict()) for item in file_documents(path, upload.name)]
-            except UserError as error:
-                raise UserError(str(error).replace(str(path), upload.name)) from error
+        document = read_bytes(upload.content, upload.name)
+        title = document.title or title_of(upload.name)
+        return [Text(name=upload.name, text=text, title=title, page=page) for page, text in document.texts().items()]
 
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("page"), html=True))
     return app

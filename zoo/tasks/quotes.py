@@ -16,10 +16,9 @@ def find_quotes(quotes: Iterable[str], passages: Sequence[Passage]) -> list[Evid
             for passage in passages:
                 for match in pattern.finditer(passage.text):
                     if all(is_boundary(passage.text, edge) for edge in match.span()):
-                        found.append(passage.evidence(*match.span()))
+                        found += passage.evidence_by_page(*match.span())
     return found
 
 
 def holds(passage: Passage, evidence: Iterable[Evidence]) -> bool:
-    whole = passage.evidence(0, len(passage.text))
-    return any(whole.overlaps(item) for item in evidence)
+    return any(map(passage.span_of, evidence))

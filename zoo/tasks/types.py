@@ -63,13 +63,32 @@ class Passage(Row):
     page_breaks: tuple[tuple[int, int], ...] = ()
     """For a passage that runs over pages: where in the source each later page begins, and its number."""
 
+    @property
+    def original(self) -> str:
+        return self.text if self.source is None else self.source
+
+    def span_of(self, item: Evidence) -> tuple[int, int] | None:
+        """The part of `text` that a piece of evidence covers, if any."""
+        origins = {self.page: -self.start} | {page: offset for offset, page in self.page_breaks}
+        if item.document != self.document or item.page not in origins:
+            return None
+        start, end = (self._in_text(origins[item.page] + offset) for offset in (item.start, item.end))
+        return (start, end) if start < end else None
+
+    def _in_text(self, offset: int) -> int:
+        position = offset
+        for left, right, source_left, source_right in self.edits:
+            if source_left < offset:
+                position = right + offset - source_right if source_right <= offset else left
+        return min(max(position, 0), len(self.text))
+
     def evidence(self, start: int, end: int) -> Evidence:
         """The document's own characters for `text[start:end]`, as far as the end of the page that they start on."""
         return self.evidence_by_page(start, end)[0]
 
     def evidence_by_page(self, start: int, end: int) -> list[Evidence]:
         """The document's own characters for `text[start:end]`, as one piece for each page."""
-        source = self.text if self.source is None else self.source
+        source = self.original
         start, end = self._in_source(start, end)
         pages = [(-self.start, self.page), *self.page_breaks]
         # The line ends that join two pages are on neither.

@@ -66,7 +66,7 @@ class DPRPipeline(Pipeline):
             retrieved = [names[i] for i in best_first(scores, RETRIEVED)]
             best = rules[retrieved[0]]
             chance = float(torch.from_numpy(scores).softmax(0).max())
-            evidence = [best.evidence(0, len(best.text))]
+            evidence = best.evidence_by_page(0, len(best.text))
             answers.append(
                 RuleAnswer(id=record.id, text=best.text, score=chance, evidence=evidence, retrieved=retrieved)
             )

@@ -70,7 +70,7 @@ class EFTPipeline(Pipeline):
                 id=record.id,
                 text=recased(text, [rule.text, record.question]) if decision == "inquire" else text.title(),
                 score=chance,
-                evidence=[rule.evidence(0, len(rule.text))],
+                evidence=rule.evidence_by_page(0, len(rule.text)),
                 decision=decision,
                 probability=chance,
                 rule=named[row].name,

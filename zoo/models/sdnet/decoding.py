@@ -22,7 +22,7 @@ def decode(record: Conversation, turn: int, words: np.ndarray, chances: Tensor, 
     start, end = int(words[first, START]) - offset, int(words[min(first + extra, len(words) - 1), END]) - offset
     around = [(left, right) for left, right in _sentences(passage.text) if left < end and start < right]
     span = passage.evidence(start, end) if best >= specials and start < end else None
-    text = span.text if span else SPECIAL_ANSWERS[min(best, specials - 1)]
+    text = passage.text[start:end] if span else SPECIAL_ANSWERS[min(best, specials - 1)]
     known = span is not None or text != "unknown"
     return TurnAnswer(
         id=record.answer_id(record.turns[turn]),

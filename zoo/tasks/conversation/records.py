@@ -134,7 +134,7 @@ class Conversation(TaskRecord):
     def identity(self) -> str:
         # A CoQA story, which has a domain, has one conversation, so any run of its turns stands for all of it.
         questions = [] if self.domain else [turn.question for turn in self.turns]
-        return " ".join([*self.story.split(), *questions])
+        return " ".join([*(word for passage in self.passages for word in passage.original.split()), *questions])
 
     def format1_identity(self) -> str:
         return self.identity()
@@ -159,8 +159,8 @@ def _starts(passages: Sequence[Passage]) -> list[int]:
 def _place_in_story(passages: Sequence[Passage], support: Sequence[Evidence]) -> tuple[int, int] | None:
     for item in support:
         for passage, offset in zip(passages, _starts(passages), strict=False):
-            if passage.evidence(0, len(passage.text)).overlaps(item):
-                return offset + max(0, item.start - passage.start), offset + item.end - passage.start
+            if span := passage.span_of(item):
+                return offset + span[0], offset + span[1]
     return None
 
 

@@ -11,7 +11,6 @@ from zoo.tasks.base import Task, TaskRecord
 from zoo.tasks.example import as_decision
 from zoo.tasks.quotes import find_quotes
 from zoo.tasks.types import Answer, Collection, Evidence, Passage, Query, Question
-from zoo.text.paragraphs import HEADING
 from zoo.text.sentences import sentence_spans
 
 MAX_PARAGRAPHS = 500
@@ -37,9 +36,7 @@ class Paragraph(Passage):
 def as_paragraphs(passages: Sequence[Passage]) -> list[Paragraph]:
     paragraphs, counts = [], Counter[str]()
     for passage in passages:
-        spans = sentence_spans(passage.text)
-        # A heading is the paragraph's title, and not one of its sentences.
-        spans = [span for span in spans if not HEADING.match(passage.text, span[0])] or spans
+        spans = passage.sentences or sentence_spans(passage.text)
         numbering = {"sentences": spans, "first_sentence": counts[passage.document]}
         paragraphs.append(Paragraph(**dict(passage) | numbering))
         counts[passage.document] += len(spans)
@@ -100,7 +97,7 @@ class MultihopQuestion(TaskRecord):
         # The sentence that holds the answer comes first, for a model that takes one rationale.
         support.sort(key=lambda item: (self.answer or "").lower() not in item.text.lower())
         answers = None if self.answer is None else self.references()[0]
-        passages = [Passage(**item.model_dump(include=set(Passage.model_fields))) for item in self.paragraphs]
+        passages = [Passage(**item.model_dump(exclude={"first_sentence"})) for item in self.paragraphs]
         yield Query(self.id, self.question, answers=answers, support=support), passages
 
     def identity(self) -> str:
