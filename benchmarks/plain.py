@@ -16,12 +16,16 @@ from torch.nn.utils import rnn
 from transformers.modeling_outputs import BaseModelOutput
 
 from zoo.data.features import Batch
+from zoo.layers.backbone import Backbone
 from zoo.layers.encoder import Encoder
-from zoo.layers.lora import SCALE, LoraLinear
-from zoo.models.eft.module import EFT
+from zoo.layers.lora import SCALE, Adapters, LoraLinear
+from zoo.models.eft.features import Inputs
+from zoo.models.eft.network import EFTNetwork
+from zoo.models.eft.pipeline import EFTPipeline
+from zoo.models.eft.t5 import T5
 from zoo.models.module import ZooModule
 from zoo.models.sdnet.layers import BiLSTM, side_by_side
-from zoo.models.sdnet.network import Network
+from zoo.models.sdnet.reader import SDNetReader
 from zoo.tasks.rules.records import DECISIONS
 from zoo.text.windows import Sequences
 
@@ -57,50 +61,47 @@ class PlainEncoder(Encoder):
         )
 
 
-class PlainEFT(EFT):
-    def _fused(self, batch: Batch) -> tuple[Tensor, dict[str, Any]]:
-        """The real tokens' states for our heads, and each example's padded candidates end to end for the decoder."""
-        inputs = batch.inputs
-        mask, slots = mask_of(inputs.sequences, self.device)
-        states = self.t5.model.encoder(
-            padded(inputs.sequences.ids, 0, self.device), attention_mask=mask
-        ).last_hidden_state
-        ends = (
-            np.searchsorted(
-                np.cumsum([len(ids) for ids in inputs.sequences.ids]), inputs.tokens.real.sum(1).cumsum(0).tolist()
-            )
-            + 1
-        )
-        fused, fused_mask = (
-            rnn.pad_sequence([part.flatten(0, 1) for part in whole.tensor_split(ends[:-1].tolist())], batch_first=True)
-            for whole in (states, mask)
-        )
-        real = states.flatten(0, 1).index_select(0, torch.from_numpy(slots).to(self.device))
-        return real, {"encoder_outputs": BaseModelOutput(last_hidden_state=fused), "attention_mask": fused_mask}
+def _fused(t5: T5, inputs: Inputs) -> tuple[Tensor, dict[str, Any]]:
+    """The real tokens' states for our heads, and each example's padded candidates end to end for the decoder."""
+    mask, slots = mask_of(inputs.sequences, t5.device)
+    states = t5.model.encoder(padded(inputs.sequences.ids, 0, t5.device), attention_mask=mask).last_hidden_state
+    ends = np.cumsum([len(ids) for ids in inputs.sequences.ids])
+    cuts = np.searchsorted(ends, inputs.tokens.real.sum(1).cumsum(0).tolist())[:-1] + 1
+    fused, fused_mask = (
+        rnn.pad_sequence([part.flatten(0, 1) for part in whole.tensor_split(cuts.tolist())], batch_first=True)
+        for whole in (states, mask)
+    )
+    real = states.flatten(0, 1).index_select(0, torch.from_numpy(slots).to(t5.device))
+    return real, {"encoder_outputs": BaseModelOutput(last_hidden_state=fused), "attention_mask": fused_mask}
 
-    def losses(self, batch: Batch) -> dict[str, Tensor]:
-        targets, (states, source) = batch.inputs.targets, self._fused(batch)
+
+class PlainEFTNetwork(EFTNetwork):
+    def forward(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
+        targets, (states, source) = inputs.targets, _fused(self.t5, inputs)
         logits = self.t5.model(**source, decoder_input_ids=targets.layout.pad(targets.inputs), use_cache=False).logits
-        return self.losses_from(states, targets.layout.flatten(logits).float(), batch.inputs)
+        return states, targets.layout.flatten(logits).float()
 
-    def answer(self, batch: Batch) -> list[Any]:
-        settings, (states, source) = self.settings, self._fused(batch)
-        start = torch.full((len(batch.records), 1), self.t5.start, device=self.device)
-        first = self.t5.model(**source, decoder_input_ids=start, use_cache=False).logits[:, 0].float().log_softmax(1)
-        chances = self.decisions(first).exp().cpu()
+
+class PlainEFTPipeline(EFTPipeline):
+    def decode(self, batch: Batch) -> list[Any]:
+        settings, network, t5 = self.settings, self.network, self.network.t5
+        states, source = _fused(t5, batch.inputs)
+        start = torch.full((len(batch.records), 1), t5.start, device=self.device)
+        first = t5.model(**source, decoder_input_ids=start, use_cache=False).logits[:, 0].float().log_softmax(1)
+        chances = network.decisions(first).exp().cpu()
         texts: list[str] = [DECISIONS[index] for index in chances.argmax(1)]
         rows = [row for row, text in enumerate(texts) if text == "inquire" or not settings.decide_first]
         if rows:
-            generated = self.t5.model.generate(
+            generated = t5.model.generate(
                 encoder_outputs=BaseModelOutput(last_hidden_state=source["encoder_outputs"].last_hidden_state[rows]),
                 attention_mask=source["attention_mask"][rows],
                 num_beams=settings.beams,
                 length_penalty=settings.length_penalty,
                 max_new_tokens=settings.max_answer_tokens,
-                begin_suppress_tokens=self.yes_no if settings.decide_first else None,
+                begin_suppress_tokens=[network.yes, network.no] if settings.decide_first else None,
             )
             for row, tokens in zip(rows, generated.tolist(), strict=True):
-                texts[row] = self.t5.tokenizer.decode(tokens)
+                texts[row] = t5.tokenizer.decode(tokens)
         return self.explained(batch, states, texts, chances)
 
 
@@ -120,24 +121,33 @@ class PlainBiLSTM(nn.Module):
         return rnn.pad_packed_sequence(self.lstm(packed)[0], batch_first=True)[0]
 
 
-class PlainNetwork(Network):
+class PlainSDNetReader(SDNetReader):
     def integrate(
         self, passage: list[Tensor], question: list[Tensor], features: list[Tensor], real: Tensor
     ) -> tuple[Tensor, Tensor]:
         return super().integrate([part.expand(len(real), -1, -1) for part in passage], question, features, real)
 
 
-_PLAIN_TYPES: dict[type, type] = {Encoder: PlainEncoder, EFT: PlainEFT, Network: PlainNetwork}
+_PLAIN_TYPES: dict[type, type] = {
+    Encoder: PlainEncoder,
+    EFTNetwork: PlainEFTNetwork,
+    EFTPipeline: PlainEFTPipeline,
+    SDNetReader: PlainSDNetReader,
+}
 _REPLACEMENTS: dict[type, Any] = {LoraLinear: PlainLora, BiLSTM: PlainBiLSTM}
 
 
 def plain_copy(model: ZooModule) -> ZooModule:
     plain = copy.deepcopy(model)
+    plain.pipeline.__class__ = _PLAIN_TYPES.get(type(plain.pipeline), type(plain.pipeline))
     for module in list(plain.modules()):
+        if isinstance(module, Backbone):
+            # The stock adapters need no merging.
+            module.adapters = Adapters([], 0)
         if isinstance(module, Encoder):
             module.model.set_attn_implementation("sdpa")
         module.__class__ = _PLAIN_TYPES.get(type(module), type(module))
         for name, child in module.named_children():
             if type(child) in _REPLACEMENTS:
-                setattr(module, name, _REPLACEMENTS[type(child)](child).to(model.device).train(model.training))
+                setattr(module, name, _REPLACEMENTS[type(child)](child).to(model.pipeline.device).train(model.training))
     return plain

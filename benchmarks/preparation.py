@@ -5,17 +5,18 @@
 
 import argparse
 import json
+import os
 import resource
 import tempfile
 import time
 from pathlib import Path
 from typing import Any
 
-from zoo.data.cache import FeatureFile
-from zoo.data.sources import Source, Split
-from zoo.models.saved import model_type
+from zoo.config import assemble
+from zoo.config.request import Request
+from zoo.data.prepared import PreparedSplit
+from zoo.data.sources import Source
 from zoo.rows import read_rows
-from zoo.training import assemble
 
 _REAL_STORY_TURNS = 10
 
@@ -34,21 +35,19 @@ def main() -> None:
     parser.add_argument("records", type=int)
     parser.add_argument("--preset", default="small")
     args, flags = parser.parse_known_args()
-    config = assemble.for_training(assemble.Request(args.model, preset=args.preset, flags=flags))
-    model = model_type(args.model)(config.model)
-    rows = list(read_rows(Source(model.task, config.data.source).split("train").files[0]))
+    config = assemble.for_training(Request(args.model, preset=args.preset, flags=flags))
+    pipeline = config.model_class.build(config.preset, config.model).pipeline
+    rows = list(read_rows(Source(pipeline.task, config.data.sources[0]).split("train").files[0]))
     rows = [row for row in rows if "story" not in row or len(row["questions"]) >= _REAL_STORY_TURNS]
     with tempfile.TemporaryDirectory() as scratch:
-        path = Path(scratch, "train.json")
+        os.environ["ZOO_CACHE"], path = scratch, Path(scratch, "train.json")
         with path.open("w", encoding="utf-8") as stream:
             for number in range(args.records):
                 stream.write(("," if number else "[") + json.dumps(varied(rows[number % len(rows)], number)))
             stream.write("]")
         for attempt in ("first", "cached"):
             start = time.perf_counter()
-            FeatureFile.of(Path(scratch), model.task, Split((path,)), {}, model.featuriser({}), True, True).numbers(
-                "size"
-            )
+            PreparedSplit("", Source(pipeline.task, str(path)).split("train"), "training", pipeline, {}, None)
             print(f"{attempt}: {time.perf_counter() - start:.1f} s")
     print(f"peak memory, with the model loaded: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.1f} GB")
 

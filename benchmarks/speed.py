@@ -22,7 +22,7 @@ from benchmarks.plain import plain_copy
 from benchmarks.workloads import BASE, SMALL, Workload, paper_size
 from zoo.data.features import Batch
 from zoo.data.module import DataModule
-from zoo.layers.devices import default_device, fast_at_bf16
+from zoo.layers.devices import default_device, fast_at_bf16, to_device
 from zoo.layers.parallel import serially
 from zoo.models.module import ZooModule
 from zoo.models.sdnet.module import SDNet
@@ -50,18 +50,19 @@ class Side:
     """One implementation, doing the two jobs."""
 
     def __init__(self, model: ZooModule, data: DataModule) -> None:
-        self.model, self.data = model, data
+        self.model, self.pipeline = model, model.pipeline
+        (self.training,), (self.evaluation,) = data.training, data.evaluation
         # The full cost of a step is paid, but the weights stay equal on both sides.
         self.optimizer = torch.optim.AdamW([p for p in model.parameters() if p.requires_grad], lr=0.0, fused=True)
 
     def training_batch(self, indices: Sequence[int]) -> Batch:
-        file = self.data.training
+        file = self.training.table
         records, features = [file.record(i) for i in indices], [file.features(i) for i in indices]
-        inputs = self.data.featuriser.collate(records, features, np.random.default_rng(indices))
-        return self.model.on_device(Batch(records, inputs))
+        inputs = self.training.preparation.featuriser.collate(records, features, np.random.default_rng(indices))
+        return to_device(Batch(records, inputs), DEVICE)
 
     def loss(self, indices: Sequence[int]) -> torch.Tensor:
-        with self.model.autocast():
+        with self.pipeline.autocast():
             return self.model.losses(self.training_batch(indices))["loss"]
 
     def train(self, batches: Sequence[Sequence[int]]) -> None:
@@ -73,51 +74,51 @@ class Side:
 
     def predict(self, batches: Sequence[Sequence[int]]) -> list[str]:
         self.model.eval()
-        groups = ([self.data.evaluation.record(i) for i in indices] for indices in batches)
-        return [answer.text for records in groups for answer in self.model.respond(self.data.featuriser.batch(records))]
+        groups = ([self.evaluation.table.record(i) for i in indices] for indices in batches)
+        prepared = map(self.evaluation.preparation.batch, groups)
+        return [answer.text for batch in prepared for answer in self.pipeline.answer(batch)]
 
 
 def check_agreement(ours: Side, plain: Side) -> None:
     """In full precision, where rounding cannot turn a near tie."""
     for side in (ours, plain):
-        side.model.place(DEVICE, torch.float32)
+        side.pipeline.place(DEVICE, torch.float32)
     answers = [side.predict([[0, 1]]) for side in (ours, plain)]
     with torch.no_grad():
         losses = [float(side.loss([0, 1])) for side in (ours, plain)]
     if answers[0] != answers[1] or not math.isclose(*losses, rel_tol=1e-3):
         raise SystemExit(f"The two sides disagree: losses {losses}, answers {answers}")
     for side in (ours, plain):
-        side.model.place(DEVICE, DTYPE)
+        side.pipeline.place(DEVICE, DTYPE)
 
 
 def training_seconds(side: Side, batches: Sequence[Sequence[int]], epochs: int) -> float:
     """Per epoch. With a cache of encoder states, the epoch that fills it is shared among the preset's epochs."""
     model = side.model
-    if not (isinstance(model, SDNet) and model.frozen.cache):
+    if not (isinstance(model, SDNet) and model.network.frozen.cache):
         return seconds(partial(side.train, batches))
     first, later = (seconds(partial(side.train, batches)) for _ in range(2))
     return (first + later * (epochs - 1)) / epochs
 
 
 def measure(workload: Workload, rounds: int, peak: float | None) -> Iterator[dict[str, Any]]:
-    config = workload.config()
     torch.manual_seed(0)
-    model = workload.build(config)
-    model.place(DEVICE, DTYPE)
-    data, rng = DataModule(model, config.data, "fit"), np.random.default_rng(0)
+    model = workload.build()
+    model.pipeline.place(DEVICE, DTYPE)
+    data, rng = workload.open_data(model), np.random.default_rng(0)
     ours = Side(model, data)
-    ours.optimizer.param_groups[0]["lr"] = config.model.lr
-    ours.train(rng.integers(len(data.training), size=(workload.warm_steps, config.data.batch_size)).tolist())
+    ours.optimizer.param_groups[0]["lr"] = model.settings.lr
+    ours.train(rng.integers(len(ours.training.table), size=(workload.warm_steps, data.settings.batch_size)).tolist())
     ours.optimizer.param_groups[0]["lr"] = 0.0
     plain = Side(plain_copy(model), data)
     check_agreement(ours, plain)
     if isinstance(model, SDNet):
-        model.frozen.cache = StateCache("benchmark", 10, needed=0)
-    epochs = config.values["trainer"]["max_epochs"]
+        model.network.frozen.cache = StateCache("benchmark", 10, needed=0)
+    epochs = model.recipe["trainer"]["max_epochs"]
 
     for job, file, size in (
-        ("train", data.training, config.data.batch_size),
-        ("predict", data.evaluation, config.data.eval_batch_size),
+        ("train", ours.training.table, data.settings.batch_size),
+        ("predict", ours.evaluation.table, data.settings.eval_batch_size),
     ):
         # SDNet's training stories here are shorter than real ones, and a round should hold like work.
         count = workload.batches * (3 if job == "train" and isinstance(model, SDNet) else 1)
@@ -125,7 +126,7 @@ def measure(workload: Workload, rounds: int, peak: float | None) -> Iterator[dic
             np.resize(rng.permutation(len(file)), (rounds + 1) * count * size).reshape(rounds + 1, count, size).tolist()
         )
         if job == "predict" and isinstance(model, SDNet):
-            model.frozen.cache = None
+            model.network.frozen.cache = None
 
         def timed(side: Side, batches: Sequence[Sequence[int]], job: str = job) -> float:
             return (
@@ -150,25 +151,23 @@ def measure(workload: Workload, rounds: int, peak: float | None) -> Iterator[dic
 
 def _apart(ours: Side, work: Callable[[], object], peak: float) -> dict[str, float]:
     """Figures that are no part of the ratio. They are taken with no cache of encoder states."""
-    frozen = getattr(ours.model, "frozen", None)
+    frozen = getattr(ours.model.network, "frozen", None)
     if frozen:
         frozen.cache = None
     # The counter sees only this thread, and in inference mode it would bypass autocast.
     with serially(), patch("torch.inference_mode", torch.no_grad), FlopCounterMode(display=False) as counter:
         work()
     fast = seconds(work)
-    ours.model.place(DEVICE, torch.float32)
+    ours.pipeline.place(DEVICE, torch.float32)
     slow = seconds(work)
-    ours.model.place(DEVICE, DTYPE)
+    ours.pipeline.place(DEVICE, DTYPE)
     return {"share_of_peak": round(counter.get_total_flops() / fast / peak, 2), "bf16_gain": round(slow / fast, 2)}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="only the six ratios of the small presets")
-    parser.add_argument(
-        "--paper", action="store_true", help="the paper presets on random weights; the default on a GPU"
-    )
+    parser.add_argument("--paper", action="store_true", help="the paper presets on random weights and records")
     parser.add_argument("--only", help="one model, or one size")
     parser.add_argument("--rounds", type=int, default=3, help="alternating rounds, of which the median counts")
     parser.add_argument("--json", action="store_true")
@@ -176,8 +175,7 @@ def main() -> None:
     rows = []
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["ZOO_CACHE"] = scratch
-        at_paper_size = args.paper or (DEVICE.type == "cuda" and not args.quick)
-        workloads = paper_size(Path(scratch)) if at_paper_size else SMALL if args.quick else SMALL + BASE
+        workloads = paper_size(Path(scratch)) if args.paper else SMALL if args.quick else SMALL + BASE
         for workload in workloads:
             if args.only in (None, workload.model, workload.size.split(",")[0]):
                 wants_peak = not args.quick and workload not in BASE

@@ -2,12 +2,20 @@
 
 import argparse
 import shutil
+from dataclasses import replace
 
 from zoo import registry
-from zoo.models.saved import architecture_of, load_model, save_model
+from zoo.models.saved import SavedModel, locate
 from zoo.serving.export import model_card
 
 MOST_BYTES = 15_000_000
+
+
+def shortened(model: SavedModel) -> SavedModel:
+    """With its adapters in bf16, to which a bf16 run rounds them anyway."""
+    adapters = {name: tensor.bfloat16() for name, tensor in model.weights.items() if name.endswith((".down", ".up"))}
+    parts = {name: shortened(part) for name, part in model.parts.items()}
+    return replace(model, weights=model.weights | adapters, parts=parts)
 
 
 def main() -> None:
@@ -19,22 +27,20 @@ def main() -> None:
     parser.add_argument("--licence", action="append", nargs=2, default=[], metavar=("BACKBONE", "LICENCE"))
     args = parser.parse_args()
 
-    model = load_model(args.run)
-    card, architecture = model.card, architecture_of(model)
+    model = shortened(SavedModel.read(locate(args.run)))
+    card, architecture = model.manifest.card, model.manifest.architecture
     # The package holds no benchmark text.
-    for owner in (model, *model.parts.values()):
-        owner.collection = {}
+    model.collection = {}
     card["starter"] = {
         "name": f"{architecture}-{card['preset']}",
-        "command": f"zoo fit --model {architecture} --data {card['data'][0]} --preset {card['preset']}",
+        "command": f"zoo fit --model {architecture} --data {' --data '.join(card['data'])} --preset {card['preset']}",
         "cost": f"{args.minutes} minutes and {args.memory_gb} GB on {args.hardware}",
-        "data": model.task.benchmark.credit,
+        "data": "; ".join(card["credits"].values()),
         "licences": dict(args.licence),
-        "scores": {name: round(card["scores"][name], 1) for name in model.task.shown},
+        "scores": {name: round(card["scores"][name], 1) for name in card["shown"]},
     }
     folder = registry.PRETRAINED / card["starter"]["name"]
-    save_model(model, folder, short_adapters=True)
-    (folder / "README.md").write_text(model_card(folder), encoding="utf-8")
+    model.write(folder, readme=model_card(model))
     size = sum(path.stat().st_size for path in folder.rglob("*"))
     if size > MOST_BYTES:
         shutil.rmtree(folder)

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 import yaml
-from zoo.training.presets import ablations, presets
 
 from tests.support import COMMAND, DEMO, READERS, demo_file, read_json, tiny_flags, write_lines
 from zoo import registry
+from zoo.recipes.presets import Recipes
 from zoo.rows import read_rows
 from zoo.training.csv_log import read_log
 
@@ -74,9 +74,9 @@ def test_eft_can_be_pointed_at_new_rules(trained, cli):
 
 @pytest.mark.parametrize("name", registry.MODELS)
 def test_every_preset_and_ablation_parses(name, cli):
-    for preset in presets(name):
+    for preset in Recipes.of(name).preset_names():
         assert printed(cli, "--model", name, "--preset", preset)["preset"] == preset
-    for ablation, changes in ablations(name).items():
+    for ablation, changes in Recipes.of(name).ablations().items():
         assert changes["model"].items() <= printed(cli, "--model", name, "--ablation", ablation)["model"].items()
 
 
@@ -158,21 +158,21 @@ def test_records_that_were_trained_on_are_left_out_of_scores(trained, cli, refus
         ("fit --model sae --run_dir {run}", "not empty"),
         ("fit --model {run} --data demo --model.hops 1", "conflicts"),
         ("validate --model sae", "untrained"),
-        ("validate --model {run} --data coqa", "--model sdnet"),
+        ("validate --model {run} --data {rules}", "--model eft"),
         ("validate --model {run} --data absent.json", "no such file"),
         ("validate --model {run} --data demo --model.lr 1", "conflicts"),
         ("validate --model {run} {run} --data demo", "cannot be averaged"),
         ("validate --model {run} --data demo --trainer.precision 64", "not supported"),
         ("test --model {run} --data hotpotqa", "no labelled test split"),
-        ("predict --model {run} --data {run}/metrics.json --output {run}/metrics.json", "also an input"),
+        ("predict --model {run} --data demo --output {run}/metrics.json", "also an input"),
         ("ask --model {run} Why?", "no documents"),
         ("ask --model {run} --docs absent Why?", "no such file"),
-        ("score --data squad a b", "invalid choice"),
+        ("score --data squad a b", "unknown data set"),
         ("list --model.lr 1", "unrecognised"),
     ],
 )
 def test_a_mistake_is_one_line(command, cause, trained, refused):
-    assert cause in refused(*command.format(run=trained("sae")).split())
+    assert cause in refused(*command.format(run=trained("sae"), rules=demo_file("eft")).split())
 
 
 def test_output_goes_through_a_link_and_fast_dev_run_works(backbones, cli):

@@ -4,15 +4,15 @@ from itertools import pairwise
 import numpy as np
 import pytest
 import torch
-from zoo.models.eft.scenarios import statement, with_scenario
-from zoo.tasks.rules.task import RULES
 
 from benchmarks.random_backbones import write_t5
 from tests.support import SHARED, build, demo, needs_shared, read_json, rng, shaken
+from zoo.datasets.or_sharc import ORShARC
 from zoo.datasets.reading import read_records
 from zoo.layers.common import Ragged
 from zoo.models.eft.beam_search import BeamSearch
-from zoo.models.eft.features import marked_edus
+from zoo.models.eft.features import fused_places, marked_edus
+from zoo.models.eft.settings import EFTSettings
 from zoo.models.eft.t5 import T5
 from zoo.models.eft.wording import recased, repeats
 from zoo.tasks.rules.conjunctions import checked_yes
@@ -55,7 +55,7 @@ def test_edus_and_labels_agree_with_the_published_ones():
     theirs = {(key, end) for key in rules for end in ends(published[key])[:-1]}
     assert 2 * len(ours & theirs) / (len(ours) + len(theirs)) >= 0.90
 
-    records = {r.id: r for r in read_records(RULES, [SHARED / "data/or_sharc/open_retrieval_sharc_dev.json"], True)}
+    records = {r.id: r for r in read_records(ORShARC(), [SHARED / "data/or_sharc/open_retrieval_sharc_dev.json"], True)}
     agreed = []
     for row in map(json.loads, (SHARED / "golden/or_sharc/dev_entailment_labels.jsonl").read_text().splitlines()):
         record = records[row["utterance_id"]]
@@ -72,13 +72,14 @@ def test_edus_and_labels_agree_with_the_published_ones():
 
 def test_training_draws_fresh_seen_rules_around_the_gold_one(backbones):
     model = build("eft", backbones, "paper")
-    records, featuriser = demo(model)
+    records, preparation = demo(model)
     seen = {record.gold_rule for record in records}
-    assert seen < set(featuriser.collection)
-    features, draws = featuriser.prepare(records, training=True), []
+    assert seen < set(preparation.featuriser.collection)
+    records = preparation.retrieval(records, training=True)
+    features, draws = preparation.featuriser.prepare(records, training=True), []
     for step in range(5):
-        inputs = featuriser.collate(records, features, rng(step))
-        draws.append([[item.name for item in own] for own in inputs.candidates])
+        inputs = preparation.featuriser.collate(records, features, rng(step))
+        draws.append([[item.name for item in own] for own in inputs.candidates.value])
         for record, names, gold in zip(records, draws[-1], inputs.targets.gold, strict=True):
             assert len(set(names)) == 5 and set(names) <= seen and names[gold] == record.gold_rule
         assert set(inputs.targets.gold.tolist()) == set(range(5))
@@ -86,22 +87,25 @@ def test_training_draws_fresh_seen_rules_around_the_gold_one(backbones):
 
 
 def test_the_retriever_trains_on_seen_rules_only(backbones):
-    records, featuriser = demo(build("dpr", backbones))
-    seen = {featuriser.collection[record.gold_rule].text for record in records}
-    assert set(featuriser.batch(records[:2], rng()).inputs.rules) == seen
+    records, preparation = demo(build("dpr", backbones))
+    seen = {preparation.featuriser.collection[record.gold_rule].text for record in records}
+    assert set(preparation.batch(records[:2], rng()).inputs.rules) == seen
 
 
 def test_labels_never_affect_a_prediction(backbones):
     model = shaken(build("eft", backbones))
-    records, featuriser = demo(model, "dev")
+    records, preparation = demo(model, "dev")
     misleading = {"evidence": [Exchange(question="Are you a club?", answer="No")], "gold_rule": "0", "answer": "Yes"}
-    expected = model.respond(featuriser.batch(records))
+    expected = model.pipeline.answer(preparation.batch(records))
     for changes in (misleading, {"evidence": [], "gold_rule": None, "answer": None, "seen": None}):
-        assert model.respond(featuriser.batch([record.model_copy(update=changes) for record in records])) == expected
+        assert (
+            model.pipeline.answer(preparation.batch([record.model_copy(update=changes) for record in records]))
+            == expected
+        )
 
 
 def test_the_order_of_candidates_leaves_the_logits_the_same(backbones):
-    t5 = shaken(build("eft", backbones)).t5
+    t5 = shaken(build("eft", backbones)).network.t5
     candidates, logits = [rng(i).integers(3, 90, 5 + 7 * i) for i in range(3)], []
     for order in ([0, 1, 2], [2, 0, 1]):
         sequences = Sequences()
@@ -149,12 +153,15 @@ def test_t5_gradients_equal_the_stock_ones(backbones):
 
 def test_the_entailment_decoder_reads_only_the_gold_rule(backbones):
     model = build("eft", backbones, "paper")
-    records, featuriser = demo(model)
-    inputs = featuriser.batch(records[:1], rng()).inputs
-    states = torch.randn(inputs.sequences.total, model.t5.width, requires_grad=True)
+    records, preparation = demo(model)
+    inputs = preparation.batch(records[:1], rng()).inputs
+    states = torch.randn(inputs.sequences.total, model.network.t5.width, requires_grad=True)
     losses = model.losses_from(states, torch.zeros(len(inputs.targets.labels), 5000), inputs)
     (gradient,) = torch.autograd.grad(losses["loss"], states)
-    assert gradient.any(1).nonzero().flatten().tolist() == inputs.candidates[0][inputs.targets.gold[0]].markers.tolist()
+    assert (
+        gradient.any(1).nonzero().flatten().tolist()
+        == inputs.candidates.value[0][inputs.targets.gold[0]].markers.tolist()
+    )
     torch.testing.assert_close(losses["loss"], losses["answer"] + 0.9 * losses["entailment"] + losses["rule"])
 
 
@@ -163,17 +170,11 @@ def test_every_condition_of_a_long_rule_gets_a_state(backbones):
     rule = Passage(
         document="long", text="You must:\n" + "".join(f"* hold permit <extra_id_0> {i}\n" for i in range(60))
     )
-    (answer,) = model.respond(model.featuriser({}).batch([RuleTurn(id="1", question="May I?", rules=[rule])]))
+    (answer,) = model.pipeline.answer(
+        model.pipeline.preparation({}).batch([RuleTurn(id="1", question="May I?", rules=[rule])])
+    )
     assert len(answer.conditions) == 61
     assert all(rule.text[item.start : item.end] == item.text for item in answer.conditions)
-
-
-def test_made_scenarios_keep_what_is_known():
-    said = [Exchange(question="Do you rent your home?", answer="No"), Exchange(question="Are you 18?", answer="Yes")]
-    assert [statement(item) for item in said] == ["I do not rent my home.", "I am 18."]
-    for seed in range(20):
-        made = with_scenario(RuleTurn(id="1", question="May I?", history=said), ["I sing."], rng(seed))
-        assert made.scenario and all(item in made.history or statement(item) in made.scenario for item in said)
 
 
 def test_follow_up_wording():
@@ -191,11 +192,11 @@ def test_answers_are_written_after_the_words_they_were_about():
     assert edus[2:] == ["if you rent your home (yes),", "unless you own a boat (no).", "It is free."]
 
 
-def test_only_rules_within_the_margin_are_fused_and_training_keeps_the_gold_one(backbones):
-    pools = demo(build("eft", backbones, fusion_margin=1.0, fused=3, fused_in_training=3))[1].pools
+def test_only_rules_within_the_margin_are_fused_and_training_keeps_the_gold_one():
+    settings = EFTSettings(fusion_margin=1.0, fused=3, fused_in_training=3)
 
     def drawn(scores, source=None):
-        return sorted(pools.draw({"scores": np.array(scores)}, source).tolist())
+        return sorted(fused_places(np.array(scores), settings, source).tolist())
 
     assert drawn([5.0, 4.5, 3.0, 2.0]) == [0, 1]
     assert drawn([5.0, 4.9, 4.8, 4.7]) == [0, 1, 2]
@@ -238,6 +239,6 @@ def test_conditions_joined_by_and_must_all_be_checked(rule, said, scenario, expe
 @pytest.mark.parametrize(("said", "decision", "chance"), [("Yes", "inquire", 0.8), ("No", "no", 0.9)])
 def test_a_yes_that_the_rule_contradicts_is_replaced(said, decision, chance, decide_first, backbones, monkeypatch):
     model = build("eft", backbones, check_yes=True, decide_first=decide_first)
-    monkeypatch.setattr(model, "decisions", lambda first: torch.tensor([[0.7, 0.2, 0.1]]).log())
-    (answer,) = model.respond(model.featuriser({}).batch([turn_after(said)]))
+    monkeypatch.setattr(model.network, "decisions", lambda first: torch.tensor([[0.7, 0.2, 0.1]]).log())
+    (answer,) = model.pipeline.answer(model.pipeline.preparation({}).batch([turn_after(said)]))
     assert (answer.decision, answer.probability) == (decision, pytest.approx(chance))

@@ -1,3 +1,6 @@
+import copy
+import pickle
+
 import numpy as np
 import pytest
 import torch
@@ -85,15 +88,16 @@ def test_merged_adapter_equals_the_formula_and_follows_updates():
 
 
 @pytest.mark.parametrize("name", ["bert", "t5"])
-def test_text_never_yields_a_special_token(name, backbones):
-    pieces = Tokenizer(backbones / name)
+@pytest.mark.parametrize("duplicate", [lambda item: item, copy.deepcopy, lambda item: pickle.loads(pickle.dumps(item))])
+def test_text_never_yields_a_special_token(name, duplicate, backbones):
+    tokenizer = duplicate(Tokenizer(backbones / name))
     tokens = ["[CLS]", "[SEP]", "[PAD]"] if name == "bert" else ["</s>", "<pad>", "<extra_id_0>", "<extra_id_1>"]
-    (ids,) = pieces.ids([" ".join(tokens) + "".join(tokens)])
-    assert len(ids) and not {pieces.special(token) for token in tokens} & set(ids.tolist())
+    (ids,) = tokenizer.ids([" ".join(tokens) + "".join(tokens)])
+    assert len(ids) > 2 * len(tokens) and not {tokenizer.special(token) for token in tokens} & set(ids.tolist())
 
 
 @given(st.lists(st.sampled_from(["Zoë", "🌉", " ", "\n", "."]), max_size=12).map("".join))
-def test_crlf_and_no_break_spaces_give_the_same_pieces_at_the_right_offsets(byte_level, text):
+def test_crlf_and_no_break_spaces_give_the_same_tokens_at_the_right_offsets(byte_level, text):
     saved = text.replace("\n", "\r\n").replace(" ", "\u00a0")
     clean, messy = byte_level.with_offsets([text, saved])
     assert clean.ids.tolist() == messy.ids.tolist() == byte_level.ids([saved])[0].tolist()

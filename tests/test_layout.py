@@ -5,11 +5,15 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import zoo
+from tests.support import READERS
 from zoo import registry
 
 PACKAGE = Path(zoo.__file__).parent
-LEVELS = {"text": 1, "tasks": 2, "data": 3, "layers": 3, "models": 4, "training": 5, "inference": 5, "cli": 6}
+ORDER = ["text", "tasks", "documents", "layers", "retrieval", "datasets", "data", "models", "config", "training"]
+LEVELS = {"recipes": 0.5} | {name: level for level, name in enumerate([*ORDER, "reporting", "serving", "cli"], 1)}
 
 
 def test_imports_point_one_way():
@@ -24,7 +28,16 @@ def test_imports_point_one_way():
 
 
 def test_models_import_without_spacy_or_wandb():
-    imports = ", ".join(entry.path.split(":")[0] for entry in registry.MODELS.values())
+    imports = ", ".join(entry.module.rpartition(".")[0] for entry in registry.MODELS.values())
     subprocess.run(
         [sys.executable, "-c", f"import sys; sys.modules.update(spacy=None, wandb=None); import {imports}"], check=True
     )
+
+
+@pytest.mark.parametrize("name", READERS)
+def test_answering_imports_no_training_library(name, trained):
+    script = (
+        f"import sys, zoo; zoo.load({str(trained(name))!r}).ask('Who?', 'Bo ran.'); "
+        "print(sorted({'pytorch_lightning', 'torchmetrics', 'wandb', 'pyarrow'} & set(sys.modules)))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"

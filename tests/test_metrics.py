@@ -4,15 +4,14 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from zoo.tasks.conversation.metric import turn_scores
-from zoo.tasks.multihop.metric import answer_overlap
-from zoo.tasks.rules.task import RULES
-from zoo.tasks.scoring import answer_words
 
 from tests.support import READERS, SHARED, demo_file, needs_shared, read_json, write_lines
 from zoo import registry
+from zoo.datasets.coqa import turn_scores
+from zoo.datasets.hotpotqa import answer_overlap
 from zoo.datasets.reading import read_records
 from zoo.tasks.rules.records import RuleAnswer, RuleTurn
+from zoo.text.normalising import answer_words
 
 GOLDEN = SHARED / "golden"
 SHARC_NAMES = {
@@ -89,17 +88,21 @@ def test_f1_equals_a_plain_count(predicted, gold):
 def test_rule_scores_are_bounded_and_ignore_order(pairs):
     records = [RuleTurn(id=str(i), question="?", answer=gold) for i, (gold, _) in enumerate(pairs)]
     answers = [RuleAnswer(id=str(i), text=text) for i, (_, text) in enumerate(pairs)]
-    scores = RULES.score(records, answers)
+    dataset = registry.dataset("or_sharc")
+    scores = dataset.score(records, answers)
     assert all(0 <= value <= 100 for value in scores.values())
-    assert RULES.score(records[::-1], answers) == pytest.approx(scores)
+    assert dataset.score(records[::-1], answers) == pytest.approx(scores)
 
 
 @pytest.mark.parametrize("name", READERS)
 def test_score_counts_missing_and_unknown_predictions(name, cli, tmp_path):
     benchmark = registry.MODELS[name].benchmark
-    task = registry.resolve(registry.BENCHMARKS[benchmark])
-    total = sum(len(record.answer_ids()) for record in read_records(task, [demo_file(name)], True))
-    stray = task.to_official([task.answer_type(id="x", text="yes", story_id="x", turn_id=1)])
+    total = sum(
+        len(record.answer_ids()) for record in read_records(registry.dataset(benchmark), [demo_file(name)], True)
+    )
+    stray = (
+        {"answer": {"x": "yes"}} if name == "sae" else {"id": "x", "utterance_id": "x", "turn_id": 1, "answer": "yes"}
+    )
     (tmp_path / "stray.json").write_text(json.dumps(stray))
     assert (
         f"{total} predictions missing, 1 unknown"

@@ -28,7 +28,7 @@ def test_a_notebook_runs_and_shows_something(name, trained):
 def test_inspect_labels_every_value_and_agrees_with_ask(name, documents, trained):
     reader, asked = zoo.load(trained(name)), ("Who built it?", ROOT / "examples" / documents)
     inside, answer = reader.inspect(*asked), reader.ask(*asked)
-    assert all(grid.values.shape == (len(grid.rows), len(grid.columns)) for grid in inside.values())
+    assert all(matrix.values.shape == (len(matrix.rows), len(matrix.columns)) for matrix in inside.values())
     if name == "sae":
         assert inside["support"].rows[inside["support"].values.argmax()] in [item.text for item in answer.evidence]
     elif name == "eft":

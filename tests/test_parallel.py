@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from tests.support import READERS, assert_same_answers, build, demo, rng, shaken
-from zoo.layers import lanes, packing
+from zoo.layers import packing, parallel
 from zoo.layers.parallel import run_in_parallel, serially
 
 
@@ -18,8 +18,8 @@ def _two_threads():
 
 @pytest.fixture
 def jobs_run(monkeypatch):
-    seen, run = [], lanes._run
-    monkeypatch.setattr(lanes, "_run", lambda jobs, learning: seen.extend(jobs) or run(jobs, learning))
+    seen, run = [], parallel._run
+    monkeypatch.setattr(parallel, "_run", lambda jobs, learning: seen.extend(jobs) or run(jobs, learning))
     return seen
 
 
@@ -32,7 +32,7 @@ def test_results_and_gradients_equal_plain_calls():
     torch.testing.assert_close(*found)
 
 
-def test_lanes_take_the_callers_modes_and_leave_its_threads_alone():
+def test_jobs_take_the_callers_modes_and_leave_its_threads_alone():
     def job(x):
         assert torch.is_inference_mode_enabled() and torch.get_num_threads() == 1
         return x @ x
@@ -52,16 +52,16 @@ def test_work_is_divided_only_when_it_is_large_and_even():
 
 
 @pytest.mark.parametrize("name", READERS)
-def test_lanes_change_no_answer_or_gradient_and_repeat_exactly(name, backbones, jobs_run):
+def test_parallel_jobs_change_no_answer_or_gradient_and_repeat_exactly(name, backbones, jobs_run):
     model = shaken(build(name, backbones))
-    records, featuriser = demo(model)
+    records, preparation = demo(model)
 
     def outcome():
         torch.manual_seed(0)
         model.train().zero_grad()
-        model.losses(featuriser.batch(records[:16], rng()))["loss"].backward()
+        model.losses(preparation.batch(records[:16], rng()))["loss"].backward()
         grads = [weight.grad for weight in model.parameters() if weight.requires_grad]
-        return grads, model.eval().respond(featuriser.batch(records[:16]))
+        return grads, model.eval().pipeline.answer(preparation.batch(records[:16]))
 
     with serially():
         plain = outcome()
@@ -73,8 +73,8 @@ def test_lanes_change_no_answer_or_gradient_and_repeat_exactly(name, backbones, 
     assert_same_answers(ours[1], plain[1])
 
 
-def test_a_backbone_with_dropout_trains_in_serially(backbones, jobs_run):
+def test_a_backbone_with_dropout_trains_serially(backbones, jobs_run):
     model = build("sae", backbones, backbone_dropout=0.1).train()
-    records, featuriser = demo(model)
-    model.losses(featuriser.batch(records, rng()))
+    records, preparation = demo(model)
+    model.losses(preparation.batch(records, rng()))
     assert not jobs_run

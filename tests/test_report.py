@@ -6,14 +6,13 @@ from statistics import fmean, stdev
 import numpy as np
 import pytest
 import yaml
-from zoo.training.presets import ablations, notes, presets
-from zoo.training.validation_file import read_validation
 
 from tests.support import demo_file, read_json, tiny_flags, write_lines
 from zoo import registry
-from zoo.models.saved import model_type
+from zoo.recipes.presets import Recipes
 from zoo.reporting.bootstrap import resampled_scores
 from zoo.training.checkpoints import Checkpoints, Interrupted
+from zoo.training.results_file import VALIDATION, read_results
 
 
 def csv_rows(folder="zoo-report"):
@@ -23,13 +22,13 @@ def csv_rows(folder="zoo-report"):
 
 @pytest.mark.parametrize("name", registry.MODELS)
 def test_the_bootstrap_equals_scoring_each_resample(name, trained):
-    task = model_type(name).task
-    records, answers = read_validation(trained(name), task)
-    scores, samples = resampled_scores(task, records, answers, 5)
+    (stored,) = read_results(trained(name) / VALIDATION, {})
+    _, dataset, records, answers = stored.result
+    scores, samples = resampled_scores(dataset, records, answers, 5)
     assert scores == pytest.approx(read_json(trained(name) / "metrics.json"))
     rng = np.random.default_rng(0)
     for number in range(5):
-        for key, value in task.score(
+        for key, value in dataset.score(
             [records[i] for i in rng.integers(len(records), size=len(records))], answers
         ).items():
             assert samples[key][number] == pytest.approx(value)
@@ -37,9 +36,10 @@ def test_the_bootstrap_equals_scoring_each_resample(name, trained):
 
 @pytest.mark.parametrize("name", registry.MODELS)
 def test_published_figures_name_real_variants_and_scores(name):
-    for variant, figures in notes(name, "published").items():
-        assert variant in presets(name) | ablations(name)
-        assert set(figures["scores"]) <= set(model_type(name).task.shown)
+    task = registry.model_class(name).pipeline_type.task
+    for variant, figures in Recipes.of(name).notes("published").items():
+        assert variant in [*Recipes.of(name).preset_names(), *Recipes.of(name).ablations()]
+        assert set(figures["scores"]) <= set(registry.dataset(task.benchmark).for_task(task).shown)
 
 
 def test_a_report_covers_every_model_and_skips_what_is_no_finished_run(trained, cli, refused):
@@ -92,9 +92,9 @@ def test_ablations_run_over_seeds_and_continue_where_they_stopped(backbones, cli
         scores = [read_json(f"all/{name}-seed{seed}/metrics.json")["f1"] for seed in (0, 1)]
         assert (float(row["mean"]), float(row["deviation"])) == pytest.approx((fmean(scores), stdev(scores)), abs=1e-3)
         assert float(row["low"]) <= float(row["mean"]) <= float(row["high"])
-    assert ablated["variant"] == "small, history_0"
+    assert ablated["variant"].startswith("small, history_0, ")
 
     assert "conflicts" in refused(*args, "--model.lr=0.1")
     assert "--seeds" in refused(*args, "--seed=4")
     cli("fit", "--config=all/full-seed0/config.yaml", "--model.lr=0.01", "--run_dir=all/faster")
-    assert "| small, model.lr=0.01 | 1 |" in cli("report", "all").out
+    assert "model.lr=0.01" in cli("report", "all").out

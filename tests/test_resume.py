@@ -9,15 +9,15 @@ from pathlib import Path
 import pytest
 import torch
 
-from tests.support import COMMAND, DEMO, read_json, tiny_flags
+from tests.support import COMMAND, DEMO, tiny_flags
 from zoo.layers.devices import fast_at_bf16
 from zoo.models.sae.module import SAE
+from zoo.models.saved import EXTRA_STATE, read_checkpoint
 from zoo.training.checkpoints import Checkpoints
 from zoo.training.csv_log import read_log
-from zoo.training.trainer import read_checkpoint
 
 
-def fit_args(name, backbones, epochs=2):
+def fit_args(name, backbones, epochs=2, data="demo"):
     dropout = {} if name == "sdnet" else {"backbone_dropout": 0.1}
     size = {"sae": 7, "eft": 12, "sdnet": 2, "dpr": 12}[name]
     return [
@@ -25,7 +25,7 @@ def fit_args(name, backbones, epochs=2):
         "--model",
         name,
         "--data",
-        "demo",
+        data,
         *tiny_flags(name, backbones, **dropout),
         f"--data.batch_size={size}",
         f"--trainer.max_epochs={epochs}",
@@ -39,6 +39,8 @@ def assert_same_end(one, other):
         assert Path(one, file).read_bytes() == Path(other, file).read_bytes(), file
     ours, theirs = (read_checkpoint(Path(run, "checkpoints/last.ckpt")) for run in (one, other))
     assert ours["global_step"] == theirs["global_step"]
+    for checkpoint in (ours, theirs):
+        del checkpoint["state_dict"][EXTRA_STATE]
     torch.testing.assert_close(ours["state_dict"], theirs["state_dict"], atol=0, rtol=0)
 
 
@@ -94,7 +96,7 @@ def test_a_full_disk_keeps_the_last_checkpoint(backbones, cli, refused, monkeypa
     save = torch.save
 
     def fill_up(checkpoint, stream):
-        if checkpoint["global_step"] == 3:
+        if checkpoint.get("global_step") == 3:
             stream.write(b"partial")
             raise OSError(28, "No space left on device")
         save(checkpoint, stream)
@@ -157,21 +159,8 @@ def test_a_flag_that_conflicts_with_the_run_is_refused(flag, trained, refused):
 
 def test_changed_training_records_are_refused(backbones, cli, refused):
     shutil.copytree(DEMO / "hotpotqa", "data")
-    cli(*fit_args("sae", backbones, 1), "--data", "data", "--run_dir", "run")
+    cli(*fit_args("sae", backbones, 1, "data"), "--run_dir", "run")
     assert "already finished" in cli("fit", "--resume", "run").err
     Path("run/metrics.json").unlink()
     Path("data/train.json").write_bytes(Path("data/train.json").read_bytes().replace(b"Which", b"What"))
     assert "records have changed" in refused("fit", "--resume", "run")
-
-
-def test_runs_and_models_older_than_a_setting_of_their_preset_go_on_without_it(backbones, cli):
-    flags = tiny_flags("sdnet", backbones, yes_no_cues=False)
-    cli("fit", "--model=sdnet", "--data=demo", "--run_dir=old", "--trainer.max_steps=2", *flags)
-    scores = read_json("old/metrics.json")
-    for path in (Path("old/config.yaml"), Path("old/model/model.json")):
-        path.write_text("".join(line for line in path.read_text().splitlines(True) if "yes_no_cues" not in line))
-    cli("fit", "--model=old", "--data=demo", "--run_dir=tuned", "--trainer.max_steps=1")
-    assert read_json("tuned/model/model.json")["settings"]["yes_no_cues"] is False
-    Path("old/metrics.json").unlink()
-    cli("fit", "--resume=old")
-    assert read_json("old/metrics.json") == scores

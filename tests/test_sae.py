@@ -7,11 +7,11 @@ import torch
 from torch.nn import functional
 
 from tests.support import build, demo, rng, shaken
+from zoo.datasets.hotpotqa import HotpotRow
 from zoo.models.sae.graph import RELATIONS, sentence_edges, title_links
 from zoo.models.sae.ranker import pair_loss, relevance
 from zoo.models.sae.reader import GatedGCN, pool_sentences
 from zoo.tasks.multihop.labels import answer_spans
-from zoo.tasks.multihop.records import HotpotRow
 from zoo.text import mentions
 from zoo.text.mentions import find_mentions
 
@@ -52,9 +52,9 @@ def test_pooling_equals_its_formula():
 @pytest.mark.parametrize(("pooling", "reaches"), [("mixed", True), ("self", False)])
 def test_answer_logits_shape_the_sentence_vectors(pooling, reaches, backbones):
     model = build("sae", backbones, pooling=pooling)
-    records, featuriser = demo(model)
-    model.losses(featuriser.batch(records[:2], rng()))["support"].backward()
-    assert (model.reader.span[0].weight.grad is not None) == reaches
+    records, preparation = demo(model)
+    model.losses(preparation.batch(records[:2], rng()))["support"].backward()
+    assert (model.network.reader.span[0].weight.grad is not None) == reaches
 
 
 def test_gcn_equals_its_formula():
@@ -105,20 +105,20 @@ def test_long_text_is_read_to_its_end_in_one_graph(backbones):
     model = build("sae", backbones, ranker_length=32, reader_length=32)
     sentences = [*["The river is in the town."] * 30, "", "It was founded in spring."]
     record = question([["A", sentences], ["B", ["The town."]]], "spring", [["A", 31], ["B", 0]])
-    inputs = model.featuriser({}).batch([record], rng()).inputs
+    inputs = model.pipeline.preparation({}).batch([record], rng()).inputs
     assert max(map(len, [*inputs.ranker.sequences.ids, *inputs.reader.sequences.ids])) <= 32
     assert inputs.reader.support.nonzero().flatten().tolist() == [30, 31]
     assert [0, 0, 30] in inputs.reader.edges.T.tolist()
     _, start, end = inputs.reader.targets[0]
     read = np.concatenate(inputs.reader.sequences.ids)[inputs.reader.rows]
-    assert model.reader.encoder.tokenizer.decode(read[start : end + 1].tolist()) == "spring"
+    assert model.network.reader.encoder.tokenizer.decode(read[start : end + 1].tolist()) == "spring"
 
 
 def test_top_k_and_oracle_choose_what_is_read(backbones):
     for changes in ({"top_k": 3}, {"top_k": 1}, {"oracle": True}):
         model = shaken(build("sae", backbones, **changes))
-        records, featuriser = demo(model, "dev")
-        for record, answer in zip(records, model.respond(featuriser.batch(records)), strict=True):
+        records, preparation = demo(model, "dev")
+        for record, answer in zip(records, model.pipeline.answer(preparation.batch(records)), strict=True):
             assert answer.selected == record.gold() if "oracle" in changes else len(answer.selected) == changes["top_k"]
             assert {title for title, _ in answer.facts} <= {record.paragraphs[i].title for i in answer.selected}
 
@@ -126,11 +126,11 @@ def test_top_k_and_oracle_choose_what_is_read(backbones):
 def test_records_with_nothing_to_learn_or_read_are_counted_and_answered(backbones):
     model = build("sae", backbones)
     records = [question([["A", []]]), question([["A", ["", " "]], ["B", ["Text."]]], "absent", [["B", 0]])]
-    featuriser = model.featuriser({})
-    assert [row["unusable"][0] for row in featuriser.prepare(records, training=True)] == [1, 1]
+    preparation = model.pipeline.preparation({})
+    assert [row["unusable"][0] for row in preparation.featuriser.prepare(records, training=True)] == [1, 1]
     for batch in (records, records[:1]):
-        assert model.losses(featuriser.batch(batch, rng()))["loss"].isfinite()
-        assert not model.respond(featuriser.batch(batch))[0].answered
+        assert model.losses(preparation.batch(batch, rng()))["loss"].isfinite()
+        assert not model.pipeline.answer(preparation.batch(batch))[0].answered
 
 
 @pytest.mark.skipif(not find_spec("en_core_web_sm"), reason="needs en_core_web_sm")

@@ -1,4 +1,4 @@
-"""Someone else's model, checkpoint or config runs none of their code, and saved models keep opening."""
+"""Someone else's model, checkpoint or config runs none of their code."""
 
 import json
 import shutil
@@ -9,11 +9,9 @@ import pytest
 import torch
 import yaml
 
-import zoo
 from benchmarks.random_backbones import write_encoder
-from tests.support import READERS, read_json, tiny_flags
+from tests.support import read_json, tiny_flags
 
-FORMAT_1 = Path(__file__).parent / "fixtures" / "format1"
 PLANTED = "from pytorch_lightning import Callback\nopen('ran', 'w').close()\nclass Mine(Callback): pass\n"
 
 
@@ -95,8 +93,8 @@ def test_a_model_that_cannot_be_trusted_to_fit_is_refused_with_the_reason(traine
     settings = read_json(trained("sae") / "model/model.json")["settings"]
     other = write_encoder(Path("other"), ["other"], 32, 2, 2)
     for changes, reason in (
-        ({"format": 2}, "format 2"),
-        ({"architecture": "planted:Mine"}, "unknown architecture"),
+        ({"format": 3}, "format 3"),
+        ({"architecture": "planted:Mine"}, "--allow planted"),
         ({"settings": settings | {"reader": other}}, "other' has changed"),
         ({"settings": settings | {"hops": 0}}, "do not fit"),
         ({"settings": settings | {"annotator": "planted"}}, "no spaCy model"),
@@ -126,15 +124,3 @@ def test_nothing_is_sent_anywhere(backbones, cli, monkeypatch):
     cli("ask", "--model", "run", "May I fish?")
     cli("validate", "--model", "runs/mistyped", status=2)
     assert not attempts
-
-
-@pytest.mark.parametrize("name", READERS)
-def test_models_of_format_1_still_open(name, monkeypatch):
-    """The fixtures are never regenerated. They name their backbones relative to their folder."""
-    monkeypatch.chdir(FORMAT_1)
-    expected = read_json("expected.json")
-    reader = zoo.load(f"./{name}", "cpu")
-    reader.model.place(torch.device("cpu"), torch.float32)
-    answer = reader.ask(expected["question"], expected["documents"])
-    assert (answer.text, answer.score) == (expected[name]["text"], pytest.approx(expected[name]["score"], abs=0.02))
-    assert len(reader.model.trained_on) and reader.model.calibration

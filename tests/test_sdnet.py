@@ -4,14 +4,13 @@ import zipfile
 import numpy as np
 import pytest
 import torch
-from zoo.tasks.conversation.metric import turn_scores
-from zoo.tasks.conversation.task import CONVERSATION
 
 from benchmarks.plain import PlainBiLSTM
 from tests.support import SHARED, assert_same_answers, build, demo, demo_file, needs_shared, rng, shaken
+from zoo.datasets.coqa import CoQA, turn_scores
 from zoo.datasets.reading import read_records
 from zoo.errors import UserError
-from zoo.models.saved import load_model, save_model
+from zoo.models.loading import load_module
 from zoo.models.sdnet import features
 from zoo.models.sdnet.cues import YesNoCues
 from zoo.models.sdnet.layers import Attention, BiLSTM, LayerMix, OutputLayer, SequenceDropout
@@ -33,12 +32,12 @@ def conversation(story, *pairs):
 
 
 def inputs_of(model, record, training=False):
-    return model.featuriser({}).batch([record], rng() if training else None).inputs[0][0]
+    return model.pipeline.preparation({}).batch([record], rng() if training else None).inputs[0][0]
 
 
 def logits(model, record):
     inputs = inputs_of(model, record)
-    return model.network(inputs, model.frozen(inputs))
+    return model.network(inputs)
 
 
 def softmax(scores):
@@ -49,13 +48,13 @@ def test_layer_mix_equals_its_formula(backbones):
     model = shaken(build("sdnet", backbones, **APART))
     inputs = inputs_of(model, conversation("The zqx river", ("Why?", "x")))
     ids = torch.tensor(inputs.jobs[0].sequences.ids[0])[None]
-    mix = model.network.mix
-    ours = mix(model.frozen(inputs).states[0])
-    model.encoder.model.set_attn_implementation("eager")
-    layers = model.encoder.model(ids, output_hidden_states=True).hidden_states[1:]
-    for word, pieces in enumerate([[1], [2, 3, 4], [5]]):
+    mix = model.network.reader.mix
+    ours = mix(model.network.frozen(inputs).states[0])
+    model.network.encoder.model.set_attn_implementation("eager")
+    layers = model.network.encoder.model(ids, output_hidden_states=True).hidden_states[1:]
+    for word, tokens in enumerate([[1], [2, 3, 4], [5]]):
         expected = sum(
-            weight * sum(layer[0, p] for p in pieces) / len(pieces)
+            weight * sum(layer[0, p] for p in tokens) / len(tokens)
             for weight, layer in zip(softmax(mix.alpha), layers, strict=True)
         )
         torch.testing.assert_close(ours[word], mix.gamma * expected, atol=1e-5, rtol=1e-4)
@@ -81,17 +80,19 @@ def test_attention_equals_its_formula(to_self):
 def test_output_layer_equals_its_formula():
     torch.manual_seed(0)
     layer, words, question = OutputLayer(4, 3, OFF), torch.randn(5, 4), torch.randn(4)
+    layer.special_bias.data.normal_()
     start, end, special = (part[0] for part in layer(words[None], question[None]))
 
     def pooled(scores):
         return sum(weight * word for weight, word in zip(softmax(scores), words, strict=True))
 
-    starts = [word @ layer.start.weight @ question for word in words]
+    starts = [word @ (layer.start.weight @ question + layer.start.bias) for word in words]
     t = layer.gru(pooled(starts), question)
     torch.testing.assert_close(start, torch.stack(starts))
-    torch.testing.assert_close(end, torch.stack([word @ layer.end.weight @ t for word in words]))
-    for k, matrix in enumerate(layer.special_focus.weight.split(4)):
-        torch.testing.assert_close(special[k], layer.special[k] @ pooled([word @ matrix @ question for word in words]))
+    torch.testing.assert_close(end, torch.stack([word @ (layer.end.weight @ t + layer.end.bias) for word in words]))
+    for k, (matrix, bias) in enumerate(zip(*(part.split(4) for part in layer.special_focus.parameters()), strict=True)):
+        focus = pooled([word @ (matrix @ question + bias) for word in words])
+        torch.testing.assert_close(special[k], layer.special[k] @ focus + layer.special_bias[k])
 
 
 def test_lstms_never_read_padding():
@@ -113,25 +114,31 @@ def test_cached_equals_uncached_within_the_budget(mode, budget, backbones, monke
     model = build("sdnet", backbones, **mode)
     records, _ = demo(model)
     expected = [logits(model, record) for record in records]
-    model.frozen.cache, calls = StateCache("key", budget, needed=0), []
+    model.network.frozen.cache, calls = StateCache("key", budget, needed=0), []
     for _ in range(2):
         calls.clear()
-        hook = model.encoder.register_forward_hook(lambda *_: calls.append(1))
+        hook = model.network.encoder.register_forward_hook(lambda *_: calls.append(1))
         assert all(torch.equal(logits(model, record), known) for record, known in zip(records, expected, strict=True))
         hook.remove()
     assert bool(calls) == (budget < 1)
     assert sum(path.stat().st_size for path in tmp_path.rglob("*.safetensors")) <= budget * 1e9 * 1.01
 
 
-def test_the_encoder_is_locked_and_has_no_dropout(backbones):
+def test_the_encoder_is_frozen_and_has_no_dropout(backbones):
     model = build("sdnet", backbones).train()
-    records, featuriser = demo(model)
-    batch, before = featuriser.batch(records[:1], rng()), {k: v.clone() for k, v in model.encoder.state_dict().items()}
-    states = model.frozen(batch.inputs[0][0]).states
+    records, preparation = demo(model)
+    batch, before = (
+        preparation.batch(records[:1], rng()),
+        {k: v.clone() for k, v in model.network.encoder.state_dict().items()},
+    )
+    states = model.network.frozen(batch.inputs[0][0]).states
     model.losses(batch)["loss"].backward()
     torch.optim.AdamW(model.parameters(), lr=1.0).step()
     torch.testing.assert_close(
-        (dict(model.encoder.state_dict()), model.frozen(batch.inputs[0][0]).states), (before, states), atol=0, rtol=0
+        (dict(model.network.encoder.state_dict()), model.network.frozen(batch.inputs[0][0]).states),
+        (before, states),
+        atol=0,
+        rtol=0,
     )
 
 
@@ -148,18 +155,16 @@ def test_a_turn_never_sees_its_own_or_a_later_answer(mode, backbones):
     assert not torch.allclose(ours[3], theirs[3], atol=1e-3)
 
 
-@pytest.mark.parametrize(
-    ("anywhere", "rationale", "places"), [(True, None, [1, 6]), (True, (19, 37), [6]), (False, None, [1])]
-)
-def test_the_loss_sums_the_chances_of_the_right_spans(anywhere, rationale, places, backbones):
-    model = shaken(build("sdnet", backbones, any_occurrence=anywhere))
+@pytest.mark.parametrize(("rationale", "place"), [(None, 1), ((19, 37), 6)])
+def test_the_loss_is_that_of_the_span_in_the_rationale(rationale, place, backbones):
+    model = shaken(build("sdnet", backbones))
     record = conversation(
         "A red boat sank. The Red boat was old.", ("Did it?", "yes"), ("What?", "red boat"), ("Who?", "x")
     )
     record.turns[1] = record.turns[1].model_copy(update={"rationale": rationale})
     chances = logits(model, record).softmax(1)
-    expected = -(chances[0, 0].log() + sum(chances[1, 3 + 15 * place + 1] for place in places).log()) / 2
-    torch.testing.assert_close(model.losses(model.featuriser({}).batch([record], rng()))["loss"], expected)
+    expected = -(chances[0, 0].log() + chances[1, 3 + 15 * place + 1].log()) / 2
+    torch.testing.assert_close(model.losses(model.pipeline.preparation({}).batch([record], rng()))["loss"], expected)
 
 
 @pytest.mark.parametrize(
@@ -182,7 +187,7 @@ def test_cues_move_yes_against_no_and_nothing_else(backbones):
     model = shaken(build("sdnet", backbones, yes_no_cues=True))
     record = conversation("The boat was red.", ("Was it red?", "yes"))
     before = logits(model, record)
-    model.network.cue_weights.data += 1
+    model.network.reader.cue_weights.data += 1
     change = (logits(model, record) - before)[0]
     assert change[0] > 0 and change[1].item() == pytest.approx(-change[0].item(), abs=1e-4) and not change[2:].any()
 
@@ -193,8 +198,8 @@ def test_special_labels_are_assigned_and_an_unusable_turn_stays_in_history(backb
         "The boat is red.", ("A?", "Yes."), ("B?", "NO"), ("C?", "Unknown"), ("D?", "seven"), ("E?", "red")
     )
     inputs = inputs_of(model, record, training=True)
-    assert inputs.targets.tolist() == [[0], [1], [2], [features.IGNORED], [3 + 3 * 15]]
-    assert "seven" in model.encoder.tokenizer.decode(inputs.jobs[0].sequences.ids[4].tolist())
+    assert inputs.targets.tolist() == [0, 1, 2, features.IGNORED, 3 + 3 * 15]
+    assert "seven" in model.network.encoder.tokenizer.decode(inputs.jobs[0].sequences.ids[4].tolist())
 
 
 @MODES
@@ -205,22 +210,24 @@ def test_long_passages_overlap_and_a_long_history_never_cuts_the_question(mode, 
         ("the town " * 60 if mode else "the town", "a boat " * 40),
         ("who built the bridge", "x"),
     )
-    inputs, pieces = inputs_of(model, record), model.encoder.tokenizer
+    inputs, tokenizer = inputs_of(model, record), model.network.encoder.tokenizer
     everything = [ids for job in inputs.jobs for ids in job.sequences.ids]
-    assert all(len(ids) <= 48 and ids[0] == pieces.opening[0] and ids[-1] == pieces.closing[0] for ids in everything)
-    assert "who built the bridge" in pieces.decode(everything[-1].tolist())
+    assert all(
+        len(ids) <= 48 and ids[0] == tokenizer.opening[0] and ids[-1] == tokenizer.closing[0] for ids in everything
+    )
+    assert "who built the bridge" in tokenizer.decode(everything[-1].tolist())
     assert len(inputs.words) == 200 and (np.diff(inputs.jobs[0].words.offsets)[:200] == 1).all()
 
 
 @MODES
 def test_a_story_in_several_passes_gives_the_same_result(mode, backbones, monkeypatch):
     model = shaken(build("sdnet", backbones, **mode))
-    records, featuriser = demo(model)
+    records, preparation = demo(model)
     results = []
     for words in (features._WORDS_AT_ONCE, 300):
         monkeypatch.setattr(features, "_WORDS_AT_ONCE", words)
         results.append(
-            (model.losses(featuriser.batch(records[:1], rng())), model.respond(featuriser.batch(records[:1])))
+            (model.losses(preparation.batch(records[:1], rng())), model.pipeline.answer(preparation.batch(records[:1])))
         )
     torch.testing.assert_close(results[0][0], results[1][0])
     assert_same_answers(results[0][1], results[1][1])
@@ -228,18 +235,20 @@ def test_a_story_in_several_passes_gives_the_same_result(mode, backbones, monkey
 
 def test_own_history_equals_feeding_back_its_answers(backbones):
     model, live = (shaken(build("sdnet", backbones, own_history=own)) for own in (False, True))
-    records, featuriser = demo(model)
+    records, preparation = demo(model)
     record = records[0]
-    answers = live.respond(featuriser.batch([record]))
+    answers = live.pipeline.answer(preparation.batch([record]))
     for texts in ([answer.text for answer in answers], [None] * 6):
         turns = [turn.model_copy(update={"answer": text}) for turn, text in zip(record.turns, texts, strict=True)]
-        assert_same_answers(model.respond(featuriser.batch([record.model_copy(update={"turns": turns})])), answers)
+        assert_same_answers(
+            model.pipeline.answer(preparation.batch([record.model_copy(update={"turns": turns})])), answers
+        )
 
 
 def test_an_ensemble_averages_probabilities(backbones, cli, tmp_path):
     members = [shaken(build("sdnet", backbones, **mode)) for mode in ({}, APART)]
     for number, member in enumerate(members):
-        save_model(member, tmp_path / str(number))
+        member.save(tmp_path / str(number))
     flags = ["--format", "jsonl", "--trainer.precision", "32-true"]
     lines = cli("predict", "--model", "0", "1", "--data", demo_file("sdnet"), *flags).out.splitlines()
     mean = sum(logits(member, demo(member, "dev")[0][0]).softmax(1) for member in members) / 2
@@ -256,14 +265,14 @@ def test_glove_serves_words_first_met_at_prediction(backbones, tmp_path):
     hashes = [np.array([word_hash(fold(word)) for word in words]) for fold in (str, str.lower)]
     for source in (path, tmp_path / "vectors.zip"):
         assert GloVe(str(source)).vectors(*hashes).tolist() == [[1, 2], [3, 4], [5, 6], [0, 0]]
-    save_model(build("sdnet", backbones, word_vectors=str(path)), tmp_path / "saved")
-    assert inputs_of(load_model(tmp_path / "saved"), conversation("Quokka", ("Who?", None))).vectors[0].tolist() == [
+    build("sdnet", backbones, word_vectors=str(path)).save(tmp_path / "saved")
+    assert inputs_of(load_module(tmp_path / "saved"), conversation("Quokka", ("Who?", None))).vectors[0].tolist() == [
         7,
         8,
     ]
     path.write_text("the 1 3\n")
     with pytest.raises(UserError, match="has changed"):
-        load_model(tmp_path / "saved")
+        load_module(tmp_path / "saved")
 
 
 def gold_span(story, answer, rationale=None):
@@ -282,7 +291,7 @@ def test_gold_spans_prefer_the_rationale_and_then_the_best_overlap():
 @needs_shared
 def test_gold_spans_score_near_the_limit():
     scores = []
-    for record in read_records(CONVERSATION, [SHARED / "data/coqa/coqa-dev-v1.0.json"], labelled=True):
+    for record in read_records(CoQA(), [SHARED / "data/coqa/coqa-dev-v1.0.json"], labelled=True):
         (words,) = annotate("rules", [record.story])
         finder = SpanFinder(record.story, words[:, START], words[:, END], 15)
         for turn in record.turns:
@@ -302,3 +311,20 @@ def test_a_wide_lstm_trains_as_the_stock_one():
         states = layer([x], real)[real]
         found.append([states, *torch.autograd.grad(states.square().sum(), [x, weight])])
     torch.testing.assert_close(*found)
+
+
+def test_the_paper_preset_follows_the_code_behind_the_published_score(backbones):
+    model = build("sdnet", backbones, "paper", annotator="rules", word_vectors="encoder", word_width=200).train()
+    reader, seen = model.network.reader, {}
+    assert all((layer.diagonal == 1).all() for layer in (*reader.attentions, reader.passage_attention))
+    assert reader.output.special_bias.requires_grad
+    # History of word: the word's vector and two LSTMs' states, and nothing of the encoder's.
+    assert reader.attentions[0].projection.in_features == 200 + 4 * model.settings.hidden
+
+    reader.word_attention.register_forward_pre_hook(lambda _, inputs: seen.update(attention=inputs))
+    reader.output.gru.register_forward_pre_hook(lambda _, inputs: seen.update(pooled=inputs[1]))
+    records, preparation = demo(model)
+    model.losses(preparation.batch(records[:1], rng()))
+    (askers,), (keys,), values, real = seen["attention"]
+    assert askers.all() and keys[real].all() and values[real].all()
+    assert 0.15 < (seen["pooled"] == 0).float().mean() < 0.45

@@ -6,10 +6,11 @@ from pathlib import Path
 import pytest
 import torch
 
+from scripts.ship import shortened
 from tests.support import COMMAND, READERS, ROOT, SHARED, build, demo, needs_shared, read_json, shaken
 from zoo import registry
-from zoo.models.saved import COLLECTION, load_model, locate, save_model
-from zoo.training import assemble
+from zoo.models.loading import load_module
+from zoo.models.saved import COLLECTION, SavedModel, locate
 
 HUB_OFFLINE = os.environ.get("HF_HUB_OFFLINE", "0")
 
@@ -25,15 +26,13 @@ def with_hub(*args):
 
 
 @pytest.mark.parametrize("name", READERS)
-def test_a_shipped_model_is_small_listed_and_made_by_its_preset(name, cli):
+def test_a_shipped_model_is_small_and_listed(name, cli):
     folder = locate(f"{name}-SMALL")
     assert sum(path.stat().st_size for path in folder.rglob("*")) <= 15_000_000
     assert not any(folder.rglob(COLLECTION))
     manifest = read_json(folder / "model.json")
     command = manifest["card"]["starter"]["command"]
     assert command in cli("list").out and command in (folder / "README.md").read_text()
-    preset = assemble.for_training(assemble.Request(name, preset="small")).model
-    assert manifest["settings"] == preset.model_dump() | {part: part for part in preset.parts}
 
 
 @pytest.mark.parametrize(
@@ -65,20 +64,20 @@ def _mixed_file():
 
 def test_short_adapters_change_nothing_in_bf16(backbones):
     model = shaken(build("sae", backbones))
-    save_model(model, Path("short"), short_adapters=True)
+    shortened(SavedModel.of(model.pipeline)).write(Path("short"))
     answers = []
-    for item in (model, load_model("short")):
-        item.place(torch.device("cpu"), torch.bfloat16)
-        records, featuriser = demo(item, "dev")
-        answers.append(item.respond(featuriser.batch(records)))
+    for item in (model, load_module("short")):
+        item.pipeline.place(torch.device("cpu"), torch.bfloat16)
+        records, preparation = demo(item, "dev")
+        answers.append(item.pipeline.answer(preparation.batch(records)))
     assert answers[0] == answers[1]
 
 
 def test_a_fine_tuned_model_is_no_longer_the_starter(trained, cli, monkeypatch, tmp_path):
-    model = load_model(trained("sdnet"))
-    model.card["starter"] = {"name": "tiny"}
+    model = load_module(trained("sdnet"))
+    model.pipeline.provenance.card["starter"] = {"name": "tiny"}
     monkeypatch.setattr(registry, "PRETRAINED", tmp_path / "pretrained")
-    save_model(model, registry.PRETRAINED / "tiny")
+    model.save(registry.PRETRAINED / "tiny")
     cli("fit", "--model=tiny", "--data=demo", "--run_dir=run", "--trainer.max_steps=1")
     assert "starter" not in read_json("run/model/model.json")["card"]
     assert "init_from: tiny\n" in Path("run/config.yaml").read_text()

@@ -10,10 +10,10 @@ import wandb
 import yaml
 from wandb.proto.wandb_internal_pb2 import Record
 from wandb.sdk.launch.sweeps.utils import create_sweep_command_args
-from zoo.training.presets import notes
 
 from tests.support import read_json, tiny_flags
 from zoo import registry
+from zoo.recipes.presets import Recipes
 from zoo.reporting.dashboards import workspace
 from zoo.training.checkpoints import Checkpoints, Interrupted
 
@@ -75,7 +75,7 @@ def test_without_a_key_everything_is_logged_offline(name, keys, tables, backbone
     assert keys | {"train/loss", "train/lr", "train/records_per_second", "predictions", *tables} <= logged
     panels = [panel for section in workspace(name, "team", "zoo").sections for panel in section.panels]
     shown = {key for panel in panels for key in ([panel.x, *panel.y] if hasattr(panel, "y") else [panel.table_name])}
-    assert set(tables) <= shown <= logged and notes(name, "sweep")["metric"]["name"] in logged
+    assert set(tables) <= shown <= logged and Recipes.of(name).notes("sweep")["metric"]["name"] in logged
     config = {item.key: json.loads(item.value_json) for record in written for item in record.run.config.update}
     assert config["architecture"] == name
     (model,) = (record.artifact for record in written if record.artifact.type == "model")
@@ -106,7 +106,7 @@ def test_a_failure_in_wandb_does_not_cost_the_run(backbones, cli, monkeypatch):
 @pytest.mark.parametrize("name", registry.MODELS)
 @pytest.mark.parametrize("end", [0, -1])
 def test_the_command_line_of_a_sweep_is_accepted(name, end, cli):
-    sweep = notes(name, "sweep")
+    sweep = Recipes.of(name).notes("sweep")
     trial = {key: (item.get("values") or [item["min"], item["max"]])[end] for key, item in sweep["parameters"].items()}
     macros = create_sweep_command_args({"args": {key: {"value": value} for key, value in trial.items()}})
     macros["program"] = [sweep["program"]]

@@ -33,6 +33,14 @@ def _packed_attention(
     return pack.attend(q * options["scaling"], k, v, masks, options["dropout"])[None], None
 
 
+def _span_head(whole: Any, name: str) -> nn.Module:
+    if hasattr(whole, "qa_outputs"):
+        return whole.qa_outputs
+    if whole.config.model_type == "modernbert":
+        return nn.Sequential(whole.head, whole.classifier)
+    raise UserError(f"'{name}' has a kind of question-answering head that span_prior cannot use; set it to false")
+
+
 class Encoder(Backbone):
     def __init__(
         self,
@@ -50,7 +58,7 @@ class Encoder(Backbone):
         self.span_head: nn.Module | None = None
         if span_head:
             whole = self._load(transformers.AutoModelForQuestionAnswering)
-            self.model, self.span_head = whole.base_model, whole.qa_outputs
+            self.model, self.span_head = whole.base_model, _span_head(whole, name)
         elif self.config.model_type == "dpr":
             is_context = self.config.architectures == ["DPRContextEncoder"]
             whole = self._load(transformers.DPRContextEncoder if is_context else transformers.DPRQuestionEncoder)

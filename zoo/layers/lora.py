@@ -12,7 +12,7 @@ SCALE = 2.0
 
 
 class _MergedProduct(torch.autograd.Function):
-    """`x @ merged.T`, with gradients for the two factors and none for the full matrix."""
+    """`x @ merged.T` for rows `x`, with gradients for the two factors and none for the full matrix."""
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, merged: Tensor, bias: Tensor | None, down: Tensor, up: Tensor) -> Tensor:
@@ -21,11 +21,10 @@ class _MergedProduct(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
-        x, merged, down, up = ctx.saved_tensors
-        rows, grad = x.flatten(0, -2), grads[0].flatten(0, -2)
-        grad_x = (grad @ merged).view_as(x) if ctx.needs_input_grad[0] else None
-        grad_down = (grad @ up.to(x.dtype)).T @ rows
-        grad_up = ((rows @ down.to(x.dtype).T).T @ grad).T
+        (x, merged, down, up), (grad,) = ctx.saved_tensors, grads
+        grad_x = grad @ merged if ctx.needs_input_grad[0] else None
+        grad_down = (grad @ up.to(x.dtype)).T @ x
+        grad_up = ((x @ down.to(x.dtype).T).T @ grad).T
         return grad_x, None, None, grad_down.to(down.dtype).mul_(SCALE), grad_up.to(up.dtype).mul_(SCALE)
 
 
@@ -48,7 +47,9 @@ class LoraLinear(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         x = x.to(self.merged.dtype)
         if torch.is_grad_enabled():
-            return _MergedProduct.apply(x, self.merged, self.bias, self.down, self.up)
+            # Reshaped out here, since a view that a custom function returns may not be changed in place.
+            rows = _MergedProduct.apply(x.flatten(0, -2), self.merged, self.bias, self.down, self.up)
+            return rows.unflatten(0, x.shape[:-1])
         return functional.linear(x, self.merged, self.bias)
 
 

@@ -17,7 +17,7 @@ def test_the_manual_adds_a_model(backbones):
     registry = Path("zoo/registry.py")
     registry.write_text(registry.read_text().replace("MODELS = {\n", "MODELS = {\n" + blocks["text"]))
     commands = [
-        ["fit", "--model=cite", "--data=demo", "--run_dir=run", f"--model.encoder={backbones / 'bert'}"],
+        ["fit", "--model=cite", "--data=demo", "--run_dir=run", f"--model.network.encoder={backbones / 'bert'}"],
         ["validate", "--model=run", "--data=demo", "--model.cited=3"],
         ["ask", "--model=run", f"--docs={ROOT / 'examples/notes'}", "Who built the bridge?"],
         ["export", "--model=run", "exported"],
