@@ -1,5 +1,5 @@
 #!/bin/bash
-# Usage: sbatch docker/train.sbatch --model sae --data.batch_size 2
+# Usage: sbatch docker/train.sbatch --model sae
 #SBATCH --job-name=zoo
 #SBATCH --nodes=2
 #SBATCH --ntasks-per-node=4

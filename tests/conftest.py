@@ -25,6 +25,7 @@ def _private_environment(tmp_path_factory):
         patch.setenv("HF_HUB_OFFLINE", "1")
         patch.setenv("OMP_NUM_THREADS", "1")
         patch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+        patch.setattr("huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY", True)
         patch.delenv("ZOO_DATA", raising=False)
         torch.set_num_threads(1)
         yield

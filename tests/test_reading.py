@@ -1,5 +1,6 @@
 """Files as users really have them, and the one line that a bad one gives."""
 
+import csv
 import json
 import subprocess
 from pathlib import Path
@@ -238,3 +239,66 @@ def test_empty_and_odd_text_trains_and_is_answered(name, text, backbones):
     assert model.losses(preparation.batch(found, rng()))["loss"].isfinite()
     (answer,) = model.pipeline.answer(preparation.batch(found))
     assert all(f"{text} "[item.start : item.end] == item.text for item in answer.evidence)
+
+
+SHEET = [["Who, if anyone?", "Bo ran.", "Bo"], ["Is it red?", "It is red.", "yes"], ["Why?", "Bo ran.", ""]]
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize("opening", ["", "\ufeffMy questions\r\n\r\n"])
+def test_a_spreadsheet_reads_as_the_same_json(separator, opening):
+    with Path("q.CSV").open("w", encoding="utf-8", newline="") as stream:
+        stream.write(opening)
+        csv.writer(stream, delimiter=separator).writerows(
+            [["Question", " DOCUMENTS", "Answer"], *SHEET, [], ["", "", ""]]
+        )
+    rows = [dict(zip(("question", "documents", "answer"), cells, strict=True)) for cells in SHEET]
+    assert records("sae", "q.CSV") == records("sae", write_lines(Path("q.jsonl"), rows))
+    assert [record.answers for record in records("sae", "q.CSV")] == [["Bo"], ["yes"], []]
+
+
+def test_the_hubs_rows_and_a_folder_saved_by_datasets_equal_the_official_file(trained, cli):
+    context = "Tarn Works built it."
+    flat = [
+        {
+            "id": key,
+            "context": context,
+            "question": "Who?",
+            "answers": {"text": texts, "answer_start": [0] * len(texts)},
+        }
+        for key, texts in (("a", ["Tarn Works", "Tarn"]), ("b", []))
+    ]
+    qas = [row | {"answers": [{"text": text, "answer_start": 0} for text in row["answers"]["text"]]} for row in flat]
+    official = records(
+        "sdnet", write_lines(Path("official"), [{"data": [{"paragraphs": [{"context": context, "qas": qas}]}]}])
+    )
+    assert records("sdnet", write_lines(Path("flat"), flat)) == official
+    assert records("sdnet", write_lines(Path("rows"), [{"context": context, "qas": qas}])) == official
+    Path("saved/validation").mkdir(parents=True)
+    for name in ("dataset_dict.json", "validation/state.json", "validation/dataset_info.json"):
+        Path("saved", name).write_text("{}")
+    table = pa.Table.from_pylist(flat)
+    with pa.ipc.new_stream("saved/validation/data-00000-of-00001.arrow", table.schema) as writer:
+        writer.write_table(table)
+    assert records("sdnet", "saved") == records("sdnet", "saved/validation") == official
+
+
+@pytest.mark.parametrize(
+    ("row", "meant"),
+    [
+        ({"question": "Who?", "document": "A b."}, "documents"),
+        ({"Question": "Who?", "documents": "A b.", "answer": "b"}, "question"),
+        ({"question": "Who?", "documents": "A b.", "anwser": "b"}, "answer"),
+        ({"question": "Who?", "documents": "A b.", "answer": "b", "evidense": ["b"]}, "evidence"),
+        ({"id": "1", "stroy": "A b.", "questions": ["Who?"]}, "story"),
+    ],
+)
+def test_a_misspelt_key_is_named(row, meant):
+    with pytest.raises(UserError, match=f"misspelling of '{meant}'"):
+        records("sdnet", write_lines(Path("f"), [row]))
+
+
+def test_a_question_for_which_nothing_was_retrieved_is_declined(trained, cli):
+    rows = [rows_of("sae")[0], rows_of("sae")[1] | {"context": []}]
+    predicted = json.loads(cli("predict", "--model", trained("sae"), "--data", write_lines(Path("f"), rows)).out)
+    assert [bool(text) for text in predicted["answer"].values()] == [True, False]

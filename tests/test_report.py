@@ -1,16 +1,20 @@
 import csv
+import json
 import shutil
+import subprocess
 from pathlib import Path
-from statistics import fmean, stdev
+from statistics import NormalDist, fmean, stdev
 
 import numpy as np
 import pytest
 import yaml
 
-from tests.support import demo_file, read_json, tiny_flags, write_lines
+from tests.support import DEMO, demo_file, read_json, tiny_flags, write_lines
 from zoo import registry
 from zoo.recipes.presets import Recipes
-from zoo.reporting.bootstrap import resampled_scores
+from zoo.reporting.bootstrap import paired_p_value, resampled_scores
+from zoo.reporting.latex import escaped
+from zoo.tasks.types import Answer
 from zoo.training.checkpoints import Checkpoints, Interrupted
 from zoo.training.results_file import VALIDATION, read_results
 
@@ -98,3 +102,78 @@ def test_ablations_run_over_seeds_and_continue_where_they_stopped(backbones, cli
     assert "--seeds" in refused(*args, "--seed=4")
     cli("fit", "--config=all/full-seed0/config.yaml", "--model.lr=0.01", "--run_dir=all/faster")
     assert "model.lr=0.01" in cli("report", "all").out
+
+
+def test_ablate_test_and_report_give_a_latex_table(backbones, cli):
+    shutil.copytree(DEMO / "or_sharc", "data")
+    shutil.copy(demo_file("eft"), "data/test.jsonl")
+    Path("one_beam.yaml").write_text("model: {beams: 1}")
+    flags = ["--model=eft", "--data=data", "--run_dir=all", "--trainer.max_steps=2", *tiny_flags("eft", backbones)]
+    log = cli("ablate", *flags, "--seeds", 0, 1, "--ablation", "no_fusion", "one_beam.yaml").err
+    # For each seed the retriever trains once, and the reader twice.
+    assert log.count("Training ended") == 6 and log.count("only at prediction") == 2
+    weights = [
+        Path(f"all/{name}-seed0/model/weights.safetensors").read_bytes() for name in ("full", "one_beam", "no_fusion")
+    ]
+    assert (
+        weights[0] == weights[1] != weights[2]
+        and read_json("all/one_beam-seed0/model/model.json")["settings"]["beams"] == 1
+    )
+
+    tested = {
+        run.name: json.loads(cli("test", "--model", run, "--data=data", "--json").out) for run in Path("all").glob("*/")
+    }
+    assert "not stored" in cli("test", "--model=all/full-seed0", "--data=data", "--model.beams=2").err
+    cli("report", "all")
+    full, *others = (row for row in csv_rows() if (row["split"], row["score"]) == ("test", "condition_accuracy"))
+    assert float(full["mean"]) == pytest.approx(
+        fmean(tested[f"full-seed{i}"]["condition_accuracy"] for i in (0, 1)), abs=1e-3
+    )
+    assert not full["p_value"] and others[-1]["p_value"] == "1.0" and "model.beams=1" in others[-1]["variant"]
+    latex = Path("zoo-report/report.tex").read_text()
+    assert all(part in latex for part in ("eft, test scores", r"$\pm$", " to ", "p ="))
+    assert_compiles("zoo-report/report.tex")
+    Path("paper.tex").write_text(r"\documentclass{article}\begin{document}A\input{zoo-report/report}B\end{document}")
+    assert_compiles("paper.tex")
+
+
+def assert_compiles(path):
+    if not shutil.which("pdflatex"):
+        pytest.skip("the table was written, but compiling it needs pdflatex")
+    result = subprocess.run(["pdflatex", "-interaction=nonstopmode", "-halt-on-error", path], capture_output=True)
+    assert result.returncode == 0, result.stdout.decode(errors="replace")[-1500:]
+
+
+def test_any_text_stays_text_in_latex():
+    text = escaped(r"\input{absent} 100% $x_1^2$ & #3 ~ <é> [橋] *")
+    Path("text.tex").write_text(rf"\documentclass{{article}}\begin{{document}}{text}\end{{document}}")
+    assert_compiles("text.tex")
+
+
+def test_the_paired_test_agrees_with_the_normal_approximation():
+    rng, dataset = np.random.default_rng(1), registry.dataset("boolq")
+    ours, theirs = rng.random(600) < 0.74, rng.random(600) < 0.70
+    records = [dataset.record_with(str(i), ["yes"]) for i in range(600)]
+    samples = [
+        resampled_scores(
+            dataset, records, [Answer(id=str(i), text="yes" if ok else "no") for i, ok in enumerate(side)]
+        )[1]
+        for side in (ours, theirs)
+    ]
+    gaps = ours.astype(float) - theirs
+    expected = 2 * (1 - NormalDist().cdf(abs(gaps.mean()) / (gaps.std() / 600**0.5)))
+    assert paired_p_value(*(side["accuracy"] for side in samples)) == pytest.approx(expected, abs=0.04)
+    assert paired_p_value(samples[0]["accuracy"], samples[0]["accuracy"]) == 1
+
+
+def test_a_row_is_labelled_by_what_it_was(backbones, cli, monkeypatch):
+    monkeypatch.setenv("ZOO_DATA", "store")
+    Path("store/coqa").mkdir(parents=True)
+    for split in ("train", "dev"):
+        shutil.copy(demo_file("sdnet", split), f"store/coqa/coqa-{split}-v1.0.json")
+    flags = tiny_flags("sdnet", backbones, annotator="rules", word_vectors="encoder")
+    cli("fit", "--model=sdnet", "--preset=paper", "--data=coqa", "--trainer.max_steps=1", "--run_dir=run", *flags)
+    cli("report", "run")
+    row = csv_rows()[0]
+    assert row["data"].startswith("not the full benchmark")
+    assert all(part in row["variant"] for part in ("paper", "model.encoder=./bert", "model.hidden=8", "max_steps=1"))

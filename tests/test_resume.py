@@ -1,5 +1,6 @@
 """A run that is stopped and resumed ends exactly where an unbroken one does."""
 
+import os
 import shutil
 import signal
 import subprocess
@@ -164,3 +165,25 @@ def test_changed_training_records_are_refused(backbones, cli, refused):
     Path("run/metrics.json").unlink()
     Path("data/train.json").write_bytes(Path("data/train.json").read_bytes().replace(b"Which", b"What"))
     assert "records have changed" in refused("fit", "--resume", "run")
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_to_the_whole_job_spares_the_workers_and_leaves_a_checkpoint(number, backbones, cli):
+    args = [*fit_args("sae", backbones, epochs=4), "--data.workers=2", "--checkpoint_minutes=10"]
+    command = [*COMMAND, *args, "--trainer.log_every_n_steps=1", "--run_dir", "broken"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True) as process:
+        while process.poll() is None and not read_log(Path("broken/metrics.csv")):
+            time.sleep(0.005)
+        os.killpg(process.pid, number)
+        errors = process.communicate(timeout=60)[1]
+    assert process.returncode == 128 + number and "Traceback" not in errors
+    assert "Resuming after step" in cli("fit", "--resume", "broken", "--data.workers=0").err
+    cli(*args, "--data.workers=0", "--run_dir", "whole")
+    assert_same_end("broken", "whole")
+
+
+def test_a_log_that_a_spreadsheet_saved_again_reads_the_same(trained):
+    original = trained("sae") / "metrics.csv"
+    text = original.read_text().replace(",", ";").replace(".", ",").replace("\n", "\r\n")
+    Path("saved.csv").write_bytes(f"\ufeffMy run\r\n{text};;;\r\n".encode())
+    assert read_log(Path("saved.csv")) == read_log(original) != []

@@ -92,9 +92,19 @@ def test_a_resumed_run_continues_the_same_one(backbones, cli, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(Checkpoints, "_stop_if_asked", stop)
         cli(*fit_args("sae", backbones), status=143)
+    calls, init = [], wandb.init
+    monkeypatch.setattr(wandb, "init", lambda **options: calls.append(options) or init(**options))
     cli("fit", "--resume", "run")
     starts = [record.run.run_id for record in records("run") if record.HasField("run")]
     assert len(starts) >= 2 and set(starts) == {Path("run/wandb-id").read_text()}
+    assert [options["resume"] for options in calls] == ["allow"]
+
+
+def test_ablations_are_grouped_and_tagged(backbones, cli):
+    flags = ["--seeds=0", "--ablation=no_graph", "--trainer.max_steps=1", *tiny_flags("sae", backbones)]
+    cli("ablate", "--model=sae", "--data=demo", "--run_dir=study", "--wandb", *flags)
+    run = next(record.run for record in records("study/no_graph-seed0") if record.HasField("run"))
+    assert (run.run_group, run.job_type, set(run.tags)) == ("study", "ablation", {"sae", "small", "no_graph"})
 
 
 def test_a_failure_in_wandb_does_not_cost_the_run(backbones, cli, monkeypatch):

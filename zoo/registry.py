@@ -137,8 +137,9 @@ def resolve(path: str) -> Any:
 def model_class(name: str) -> "type[ZooModule]":
     from zoo.models.module import ZooModule
 
-    if name.lower() in MODELS:
-        return resolve(MODELS[name.lower()].module)
+    # `zoo.SAE` is how a LightningCLI config would name ours.
+    if ours := MODELS.get(name.lower().removeprefix("zoo.")):
+        return resolve(ours.module)
     return _outside_class(name, model_names(), ZooModule, "architecture")
 
 

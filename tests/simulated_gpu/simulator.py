@@ -42,6 +42,7 @@ from torch.utils._pytree import tree_leaves, tree_map
 
 aten, CUDA = torch.ops.aten, torch.device("cuda", 0)
 INDEXING = {aten.index.Tensor, aten.index_put_.default, aten.index_put.default, aten._index_put_impl_.default}
+MIXING = {aten.copy_.default, aten._has_compatible_shallow_copy_type.default}
 READING = {aten._local_scalar_dense.default, aten.nonzero.default, aten.item.default, aten.is_nonzero.default}
 waits = collections.Counter()
 
@@ -109,7 +110,8 @@ class OnGpu(torch.Tensor):
         return self.host.detach().__reduce_ex__(protocol)
 
     def __deepcopy__(self, memo):
-        return self.detach().clone()
+        copy = self.detach().clone()
+        return torch.nn.Parameter(copy, self.requires_grad) if isinstance(self, torch.nn.Parameter) else copy
 
     def tolist(self):
         wait("tolist")
@@ -141,9 +143,8 @@ def dispatch(func, args, kwargs):
             raise RuntimeError("CUDA indices into a CPU tensor")
         if any(i is not None and (i.dtype == torch.bool or not isinstance(i, OnGpu)) for i in args[1]):
             wait("mask or host index")
-    elif func not in (aten.copy_.default, aten._has_compatible_shallow_copy_type.default):
-        if from_gpu and any(not isinstance(item, OnGpu) and item.dim() for item in inputs):
-            raise RuntimeError(f"{func}: tensors on cuda:0 and cpu")
+    elif from_gpu and func not in MIXING and any(not isinstance(item, OnGpu) and item.dim() for item in inputs):
+        raise RuntimeError(f"{func}: tensors on cuda:0 and cpu")
     if func in READING:
         wait(func.__name__)
 
@@ -199,7 +200,7 @@ def lstm(x, state, weights, *rest):
     results = torch.lstm(
         x.float().cpu(), [part.float().cpu() for part in state], [part.cpu() for part in weights], *rest
     )
-    return [result.to(CUDA, torch.half if torch.is_autocast_enabled("cuda") else x.dtype) for result in results]
+    return [result.to(x.device, torch.half if torch.is_autocast_enabled("cuda") else x.dtype) for result in results]
 
 
 def load_state_dict(self, *args, load=torch.nn.Module.load_state_dict, **kwargs):
@@ -215,7 +216,7 @@ def main():
 
     torch._VF.lstm, torch._VF.gru_cell = (
         lstm,
-        uncounted(lambda *parts: torch.gru_cell(*[p.cpu() for p in parts]).to(CUDA)),
+        uncounted(lambda *parts: torch.gru_cell(*[p.cpu() for p in parts]).to(parts[0].device)),
     )
     torch.nn.Module.load_state_dict = load_state_dict
     torch.__future__.set_swap_module_params_on_conversion(True)

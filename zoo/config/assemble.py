@@ -76,10 +76,7 @@ def _training_config(request: Request, given: dict[str, Any], parent: RunConfig 
     trained = None if registry.is_architecture(name) else locate(name)
     manifest = read_manifest(trained) if trained else None
     model_class = registry.model_class(manifest.architecture if manifest else name)
-    if (fixed := given.get("architecture")) and model_class.architecture() not in (
-        fixed.lower(),
-        fixed.replace(":", "."),
-    ):
+    if (fixed := given.get("architecture")) and registry.model_class(fixed) is not model_class:
         raise UserError(f"--model {name} conflicts with the configuration, which is for {fixed}")
 
     recipes = model_class.recipes()

@@ -56,7 +56,8 @@ class FeatureTable:
 
     def features(self, index: int) -> Features:
         names = (name for name in self._table.column_names if name not in _TEXT_COLUMNS)
-        return {name: self._table[name][index].values.to_numpy() for name in names}
+        # Copies, since torch cannot take a view of a read-only file.
+        return {name: self._table[name][index].values.to_numpy().copy() for name in names}
 
     def numbers(self, name: str) -> np.ndarray:
         """A feature that has one number per record. `item` is the number of the gold record that it serves."""

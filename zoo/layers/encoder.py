@@ -83,11 +83,14 @@ class Encoder(Backbone):
             self.model.set_attn_implementation(_PACKED)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        # A spawned process has not run `__init__`, and does not know our attention yet.
+        # A spawned process has run no constructor. transformers knows neither our attention, nor where this class of
+        # model keeps its hidden states.
         from transformers import AttentionInterface
 
-        AttentionInterface.register(_PACKED, _packed_attention)
         super().__setstate__(state)
+        with torch.device("meta"):
+            type(self.model)(type(self.model.config).from_dict(self.model.config.to_dict()))
+        AttentionInterface.register(_PACKED, _packed_attention)
 
     def forward(self, sequences: Sequences, rows: np.ndarray, layers: int | None = None) -> Tensor:
         """(rows, width) final states; or, given `layers`, (rows, layers, width) states of that many top layers."""

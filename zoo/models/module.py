@@ -145,8 +145,12 @@ class ZooModule(LightningModule, ABC):
 
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
         losses = self.losses(batch)
-        self.log_dict({f"train/{name}": value.detach() for name, value in losses.items()}, batch_size=1)
+        self._log_losses(losses)
         return losses["loss"]
+
+    @torch.compiler.disable
+    def _log_losses(self, losses: dict[str, Tensor]) -> None:
+        self.log_dict({f"train/{name}": value.detach() for name, value in losses.items()}, batch_size=1)
 
     def configure_optimizers(self) -> Any:
         optimizer = build_optimizer(self, self.settings, scales_loss=self.trainer.precision == "16-mixed")

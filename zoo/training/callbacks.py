@@ -77,7 +77,7 @@ class Narrator(Callback):
             figures = (f"{name} {float(scores[f'val/{name}']):.1f}" for name in shown if f"val/{name}" in scores)
             log.info(f"Step {trainer.global_step}: {', '.join(figures)}")
 
-    def on_train_end(self, trainer: Trainer, pl_module: Any) -> None:
+    def on_fit_end(self, trainer: Trainer, pl_module: Any) -> None:
         log.info(f"Training ended at step {trainer.global_step}, in epoch {trainer.current_epoch}: {_reason(trainer)}")
 
 

@@ -91,9 +91,9 @@ class Checkpoints(Checkpoint):
             return
         results = trainer.datamodule.results  # type: ignore[attr-defined]
         # A few batches may hold no whole record of the kind that the headline scores.
-        score, best = float(trainer.callback_metrics.get(f"val/{results.headline}", 0)), self.state["best_score"]
+        score, best = trainer.callback_metrics.get(f"val/{results.headline}", 0), self.state["best_score"]
         if best is None or score >= best:
-            self.state |= {"best_score": score, "best_step": trainer.global_step}
+            self.state |= {"best_score": float(score), "best_step": trainer.global_step}
             # Averaged weights are put in by their callback, which only a full checkpoint consults.
             is_averaged = any(isinstance(item, WeightAveraging) for item in trainer.callbacks)  # type: ignore[attr-defined]
             trainer.save_checkpoint(self.best, weights_only=not is_averaged)

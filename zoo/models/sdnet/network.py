@@ -1,5 +1,6 @@
 """SDNet: a trained reader over a frozen encoder and frozen word vectors."""
 
+import torch
 from torch import Tensor, nn
 
 from zoo.layers.encoder import Encoder
@@ -22,4 +23,6 @@ class SDNetNetwork(nn.Module):
 
     def forward(self, inputs: Inputs) -> Tensor:
         """For some turns of one story: the logits of yes, no, unknown and each span."""
-        return self.reader(inputs, self.frozen(inputs))
+        # The frozen part hashes arrays and reads files, which cannot be compiled.
+        frozen = torch.compiler.disable(self.frozen.__call__) if torch.compiler.is_compiling() else self.frozen
+        return self.reader(inputs, frozen(inputs))

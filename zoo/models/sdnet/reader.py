@@ -34,7 +34,7 @@ class Encoded(NamedTuple):
         In a head trained on SQuAD 2, the first token stands for no answer.
         """
         assert self.span_logits is not None
-        turns, length = len(inputs.turns), len(inputs.words)
+        turns, length = len(inputs.turns), len(inputs.tags)
         return self.span_logits[: turns * length].view(turns, length, 2), self.span_logits[-turns:]
 
 

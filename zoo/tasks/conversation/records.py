@@ -48,9 +48,11 @@ class Turn(Row):
         return text if text in SPECIAL_ANSWERS else None
 
     def references(self) -> list[str]:
-        if self.special() == UNKNOWN and self.answer not in (self.official_answers or ()):
+        # Where a data set quotes its answers, "unknown" may be a quote like any other.
+        quoted = self.official_answers or ()
+        if self.special() == UNKNOWN and self.answer not in quoted:
             return []
-        return [self.answer or "", *(text for text in self.other_answers if text != UNKNOWN)]
+        return [self.answer or "", *(text for text in self.other_answers if text != UNKNOWN or text in quoted)]
 
     def exchange(self) -> Exchange:
         return Exchange(question=self.question, answer=(self.answer or "")[:MAX_QUESTION_CHARACTERS])

@@ -1,0 +1,1 @@
+"""An example of a model and a data set that live outside zoo."""

@@ -1,0 +1,2 @@
+one_sentence:
+  model: {cited: 1}
