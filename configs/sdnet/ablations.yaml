@@ -24,7 +24,3 @@ encoded_apart:
   model: {joint: false, span_prior: false}
 history_first:
   model: {question_first: false}
-no_answer_marks:
-  model: {mark_answers: false}
-no_yes_no_cues:
-  model: {yes_no_cues: false}

@@ -38,7 +38,7 @@ register_device_guard()
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves, tree_map
+from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
 aten, CUDA = torch.ops.aten, torch.device("cuda", 0)
 INDEXING = {aten.index.Tensor, aten.index_put_.default, aten.index_put.default, aten._index_put_impl_.default}
@@ -184,23 +184,21 @@ class Simulation(TorchDispatchMode):
         return dispatch(func, args, kwargs or {})
 
 
-def uncounted(function):
+def on_host(function, in_half=False):
+    """For what CUDA has kernels of its own for. Lengths stay on the host, and the copies do not count as waits."""
+
     def call(*args):
-        before = waits.copy()
-        result = function(*args)
+        before, device = waits.copy(), args[0].device
+        args = tree_map_only(torch.Tensor, lambda x: x.float().cpu() if x.is_floating_point() else x, args)
+        dtype = torch.half if in_half and device.type == "cuda" and torch.is_autocast_enabled("cuda") else None
+        results = tree_map_only(
+            torch.Tensor, lambda x: x.to(device, dtype) if x.is_floating_point() else x, function(*args)
+        )
         waits.clear()
         waits.update(before)
-        return result
+        return results
 
     return call
-
-
-@uncounted
-def lstm(x, state, weights, *rest):
-    results = torch.lstm(
-        x.float().cpu(), [part.float().cpu() for part in state], [part.cpu() for part in weights], *rest
-    )
-    return [result.to(x.device, torch.half if torch.is_autocast_enabled("cuda") else x.dtype) for result in results]
 
 
 def load_state_dict(self, *args, load=torch.nn.Module.load_state_dict, **kwargs):
@@ -214,10 +212,8 @@ def main():
     import torch_geometric  # noqa: F401
     import transformers.modeling_utils  # noqa: F401
 
-    torch._VF.lstm, torch._VF.gru_cell = (
-        lstm,
-        uncounted(lambda *parts: torch.gru_cell(*[p.cpu() for p in parts]).to(parts[0].device)),
-    )
+    for name in ("lstm", "gru_cell", "_pack_padded_sequence", "_pad_packed_sequence"):
+        setattr(torch._VF, name, on_host(getattr(torch, name), in_half=name == "lstm"))
     torch.nn.Module.load_state_dict = load_state_dict
     torch.__future__.set_swap_module_params_on_conversion(True)
     torch._C._set_only_lift_cpu_tensors(True)
