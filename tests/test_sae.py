@@ -12,6 +12,8 @@ from zoo.models.sae.graph import RELATIONS, sentence_edges, title_links
 from zoo.models.sae.ranker import pair_loss, relevance
 from zoo.models.sae.reader import GatedGCN, pool_sentences
 from zoo.tasks.multihop.labels import answer_spans
+from zoo.tasks.multihop.records import MultihopQuestion
+from zoo.tasks.types import Exchange, Passage, Query
 from zoo.text import mentions
 from zoo.text.mentions import find_mentions
 
@@ -99,6 +101,7 @@ def test_title_links():
 def test_the_span_label_is_a_whole_word_in_a_supporting_sentence():
     record = question([["A", ["Art is here.", " Arthur met Art."]], ["B", ["Art."]]], "Art", [["A", 1], ["A", 902]])
     assert answer_spans(record) == [(0, 24, 27)]
+    assert answer_spans(question([["A", ["It is New\u00a0York."]]], "new \n york", [["A", 0]])) == [(0, 6, 14)]
 
 
 def test_long_text_is_read_to_its_end_in_one_graph(backbones):
@@ -140,3 +143,14 @@ def test_worker_processes_find_the_same_mentions(monkeypatch):
     monkeypatch.setattr(mentions, "_TEXTS_FOR_WORKERS", 1)
     assert mentions.find_mentions("en_core_web_sm", texts, [()] * 70) == alone
     assert " london " in alone[-1].phrases
+
+
+def test_a_long_history_is_shortened_and_the_question_is_not(backbones):
+    model = build("sae", backbones, ranker_length=48, reader_length=48)
+    history = [Exchange(question="the town " * 30, answer="the river")]
+    record = MultihopQuestion.from_query(
+        Query("1", "who built the bridge", history), [Passage(document="a", text="Bo.")]
+    )
+    batch = model.pipeline.preparation({}).batch([record])
+    read = model.network.ranker.encoder.tokenizer.decode(batch.inputs.ranker.sequences.ids[0].tolist())
+    assert "the town the river who built the bridge" in read and model.pipeline.answer(batch)

@@ -17,7 +17,7 @@ from zoo.models.sae.settings import SAESettings
 from zoo.tasks.multihop.labels import answer_spans
 from zoo.tasks.multihop.records import MultihopQuestion, Paragraph
 from zoo.text.mentions import Mentions, find_mentions, title_phrase
-from zoo.text.tokenizer import Tokens, is_boundary
+from zoo.text.tokenizer import Tokenizer, Tokens, is_boundary
 from zoo.text.windows import Sequences, check_question
 
 ANSWER_KINDS = (None, "yes", "no")
@@ -84,8 +84,8 @@ class SAEFeaturiser(Featuriser[MultihopQuestion]):
         rows = []
         for record, asked in zip(records, self.reader_tokenizer.ids([item.question for item in records]), strict=True):
             question, *paragraphs = islice(encoded, 1 + len(record.paragraphs))
-            check_question(record.id, self.ranker_tokenizer, len(question), self.ranker_length)
-            check_question(record.id, self.reader_tokenizer, len(asked), self.reader_length)
+            question = _fitted(record, question, self.ranker_tokenizer, self.ranker_length)
+            _fitted(record, asked, self.reader_tokenizer, self.reader_length)
             lengths = [len(ids) for ids in paragraphs]
             rows.append(
                 {
@@ -113,7 +113,8 @@ class SAEFeaturiser(Featuriser[MultihopQuestion]):
         encoded = iter(self.reader_tokenizer.with_offsets(texts))
         questions = self.reader_tokenizer.ids([record.question for record in records])
         readings = [
-            {"asked": question} | self._tokens(record, picks, list(islice(encoded, len(picks))))
+            {"asked": _fitted(record, question, self.reader_tokenizer, self.reader_length)}
+            | self._tokens(record, picks, list(islice(encoded, len(picks))))
             for (record, picks), question in zip(pairs, questions, strict=True)
         ]
         mentions = iter(self._mentions(records, readings))
@@ -214,6 +215,15 @@ _TOKEN_FEATURES = (
     "node_paragraph",
     "node_sentence",
 )
+
+
+def _fitted(record: MultihopQuestion, ids: np.ndarray, tokenizer: Tokenizer, window: int) -> np.ndarray:
+    """The question's tokens. Its context loses its start to leave half of the window free; its own words are kept."""
+    if record.context_length and len(ids) > window // 2:
+        (own,) = tokenizer.ids([record.question[record.context_length :]])
+        ids = ids[-max(len(own), window // 2) :]
+    check_question(record.id, tokenizer, len(ids), window)
+    return ids
 
 
 def _joined(features: Sequence[Features], name: str) -> Tensor:

@@ -57,6 +57,8 @@ def facts_at(paragraphs: Sequence[Paragraph], evidence: Sequence[Evidence]) -> l
 
 class MultihopQuestion(TaskRecord):
     question: Question
+    context_length: int = 0
+    """This many of the question's first characters are a scenario or earlier turns, which may be shortened."""
     paragraphs: list[Paragraph] = Field(min_length=1, max_length=MAX_PARAGRAPHS)
     answer: str | None = None
     aliases: list[str] = []
@@ -71,7 +73,9 @@ class MultihopQuestion(TaskRecord):
     @classmethod
     def from_query(cls, query: Query, passages: Sequence[Passage]) -> Self:
         paragraphs = as_paragraphs(passages)
-        record = cls(id=query.id, question=query.in_context(_TURNS_IN_QUESTION), paragraphs=paragraphs)
+        question = query.in_context(_TURNS_IN_QUESTION)
+        context_length = len(question) - len(query.question)
+        record = cls(id=query.id, question=question, context_length=context_length, paragraphs=paragraphs)
         if query.answers is None:
             return record
         if not query.answers:
