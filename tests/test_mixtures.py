@@ -10,9 +10,8 @@ import pytest
 import zoo
 from tests.samples import SAMPLES, write_sample
 from tests.support import DEMO, READERS, ROOT, SHARED, build, needs_shared, read_json, tiny_flags, write_lines
-from tests.test_resume import assert_same_end
+from tests.test_resume import assert_same_end, copied_at_each_checkpoint
 from zoo import registry
-from zoo.training.checkpoints import Checkpoints
 
 
 @pytest.fixture(autouse=True)
@@ -92,18 +91,11 @@ def test_weights_and_caps_set_what_each_epoch_draws(backbones):
     assert epochs[0].keys() != epochs[1].keys()
 
 
-def test_a_mixture_scores_each_source_resumes_exactly_and_credits_them_all(backbones, cli, monkeypatch):
+def test_a_mixture_scores_each_source_resumes_exactly_and_credits_them_all(backbones, cli):
     shutil.copy(ROOT / "examples/mine.jsonl", ".")
     sources = ["--data=demo", "--data=boolq", "--data=mine.jsonl"]
     flags = ["--data.weights.boolq=0.5", "--data.weights.mine=2", "--data.caps.demo=12", "--checkpoint_minutes=0"]
-    save, copies = Checkpoints._save_last, []
-
-    def save_and_copy(self, trainer):
-        save(self, trainer)
-        copies.append(shutil.copytree("run", f"copy{len(copies)}"))
-
-    with monkeypatch.context() as patch:
-        patch.setattr(Checkpoints, "_save_last", save_and_copy)
+    with copied_at_each_checkpoint("run") as copies:
         log = cli("fit", "--model=sae", *sources, *flags, "--run_dir=run", *tiny_flags("sae", backbones)).err
     assert "An epoch draws 12 from demo, 4 from boolq, " in log
     scores = read_json("run/metrics.json")

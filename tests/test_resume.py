@@ -5,7 +5,9 @@ import shutil
 import signal
 import subprocess
 import time
+from contextlib import contextmanager
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import torch
@@ -35,6 +37,19 @@ def fit_args(name, backbones, epochs=2, data="demo"):
     ]
 
 
+@contextmanager
+def copied_at_each_checkpoint(run):
+    """Gives the copies of a run's folder, each as a kill just after a checkpoint would leave it."""
+    save, copies = Checkpoints._save_last, []
+
+    def save_and_copy(self, trainer):
+        save(self, trainer)
+        copies.append(shutil.copytree(run, f"copy{len(copies)}"))
+
+    with mock.patch.object(Checkpoints, "_save_last", save_and_copy):
+        yield copies
+
+
 def assert_same_end(one, other):
     for file in ("model/weights.safetensors", "metrics.json", "predictions.json"):
         assert Path(one, file).read_bytes() == Path(other, file).read_bytes(), file
@@ -54,17 +69,10 @@ def assert_same_end(one, other):
         ("sdnet", ["--trainer.precision=bf16-mixed", "--trainer.limit_train_batches=3", "--model.hidden=4"]),
     ],
 )
-def test_resuming_from_every_checkpoint_is_exact(name, flags, backbones, cli, monkeypatch):
+def test_resuming_from_every_checkpoint_is_exact(name, flags, backbones, cli):
     if "--trainer.precision=bf16-mixed" in flags and not fast_at_bf16(torch.device("cpu")):
         flags = flags[1:]
-    save, copies = Checkpoints._save_last, []
-
-    def save_and_copy(self, trainer):
-        save(self, trainer)
-        copies.append(shutil.copytree("whole", f"copy{len(copies)}"))
-
-    with monkeypatch.context() as patch:
-        patch.setattr(Checkpoints, "_save_last", save_and_copy)
+    with copied_at_each_checkpoint("whole") as copies:
         cli(*fit_args(name, backbones), *flags, "--run_dir", "whole")
     assert len(copies) >= 5
     for copy in copies:
