@@ -255,6 +255,10 @@ def test_a_spreadsheet_reads_as_the_same_json(separator, opening):
     rows = [dict(zip(("question", "documents", "answer"), cells, strict=True)) for cells in SHEET]
     assert records("sae", "q.CSV") == records("sae", write_lines(Path("q.jsonl"), rows))
     assert [record.answers for record in records("sae", "q.CSV")] == [["Bo"], ["yes"], []]
+    with Path("q.CSV").open("a") as stream:
+        stream.write(f"{separator}Total: 3")
+    with pytest.raises(UserError, match="has no question"):
+        records("sae", "q.CSV")
 
 
 def test_the_hubs_rows_and_a_folder_saved_by_datasets_equal_the_official_file(trained, cli):

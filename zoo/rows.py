@@ -169,6 +169,8 @@ def _spreadsheet_rows(path: Path) -> Iterator[dict[str, str]]:
                 raise ValueError(f"line {reader.line_num} has more cells than the header; quote text that holds commas")
             if any(cell.strip() for cell in cells):
                 cells += [""] * (len(header) - len(cells))
+                if not cells[header.index("question")].strip():
+                    raise ValueError(f"line {reader.line_num} has no question")
                 yield {name: cell.strip() for name, cell in zip(header, cells, strict=False) if name}
 
 
