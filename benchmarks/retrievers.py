@@ -15,7 +15,7 @@ def main() -> None:
     args = parser.parse_args()
     model, data = load_module(args.dense), zoo.DataModule("or_sharc")
     data.open(model, "predict")
-    (split,), dense = data.evaluation, model.pipeline
+    (split,), dense = data.evaluation, zoo.load(args.dense).pipeline
     records, rules, names = split.records(), split.collection, list(split.collection)
     for label, weight in (("BM25", 1.0), ("dense", 0.0), ("hybrid", args.lexical_weight)):
         index = Hybrid([(weight, BM25()), (1 - weight, dense)]).index([rule.text for rule in rules.values()])
