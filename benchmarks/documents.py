@@ -11,13 +11,11 @@ import time
 from pathlib import Path
 from statistics import fmean, median
 
-from zoo.tasks.multihop.metric import answer_overlap
-from zoo.tasks.multihop.task import MULTIHOP
-
 import zoo
 from zoo.data.sources import Source
 from zoo.datasets.reading import read_records
-from zoo.tasks.multihop.records import MultihopQuestion
+from zoo.datasets.scoring import word_f1
+from zoo.tasks.multihop.records import MULTIHOP, MultihopQuestion
 
 _MANY, _TIMED = 10_000, 20
 
@@ -35,7 +33,9 @@ def main() -> None:
     parser.add_argument("models", nargs="+")
     args = parser.parse_args()
     source = Source(MULTIHOP, "hotpotqa")
-    dev, train = (list(read_records(MULTIHOP, source.split(name).files, labelled=True)) for name in ("dev", "train"))
+    dev, train = (
+        list(read_records(source.split(name).dataset, source.split(name).files, True)) for name in ("dev", "train")
+    )
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["ZOO_CACHE"] = scratch
         pooled, large = (
@@ -44,14 +44,13 @@ def main() -> None:
         )
         for name in args.models:
             reader = zoo.load(name)
-            if reader.model.task is MULTIHOP:
+            if reader.pipeline.task is MULTIHOP:
                 answers = reader.ask_many([record.question for record in dev], pooled)
                 f1 = fmean(
-                    answer_overlap(answer.text, record.answer or "").f1
-                    for answer, record in zip(answers, dev, strict=True)
+                    word_f1(answer.text, record.answer or "") for answer, record in zip(answers, dev, strict=True)
                 )
                 print(
-                    f"{name}: answer F1 {100 * f1:.1f} over {len(reader.index(pooled).documents):,} pooled paragraphs"
+                    f"{name}: answer F1 {100 * f1:.1f} over {len(reader.index(pooled).collection):,} pooled paragraphs"
                 )
             times = []
             for record in dev[: _TIMED + 1]:

@@ -8,15 +8,14 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from zoo.tasks.multihop.task import MULTIHOP
 
 import zoo
 from tests.support import READERS, read_json, write_lines
 from zoo.models.calibration import Calibration, calibration_error
 from zoo.models.eft.wording import repeats
 from zoo.retrieval.library import Document
-from zoo.tasks.base import Query
-from zoo.tasks.types import Exchange
+from zoo.retrieval.search import Search
+from zoo.tasks.types import Exchange, Query
 
 DOCUMENTS = {
     "Velm": "Velm is on the Orsa. Its bridge was built by Tarn Works.\r\n\r\nYou may fish if you have a permit.",
@@ -149,7 +148,7 @@ def test_the_second_hop_follows_a_mention_and_the_index_is_cached_for_files_only
     monkeypatch.setenv("ZOO_CACHE", "cache")
     filler = {f"Note {i}": f"The bridge in town {i} is old." for i in range(300)}
     library = reader("sae").index(DOCUMENTS | filler)
-    found = MULTIHOP.gather(Query("1", "Who set up the maker of the bridge in Velm?"), library.shelf)
+    found = Search().find(Query("1", "Who set up the maker of the bridge in Velm?"), library.index)
     assert set(DOCUMENTS) <= {passage.document for passage in found} and len(found) <= 16
     assert not Path("cache").exists()
     Path("all.txt").write_text("\n\n".join(filler.values()))
@@ -211,7 +210,7 @@ def test_calibration_recovers_true_chances():
 
 @pytest.mark.parametrize("name", READERS)
 def test_fine_tuning_on_a_plain_file_calibrates_and_declines(name, trained, cli, monkeypatch):
-    monkeypatch.setattr("zoo.training.calibrate.MIN_ANSWERS", 6)
+    monkeypatch.setattr("zoo.models.calibrate.MIN_ANSWERS", 6)
     answer = "yes" if name == "eft" else "Orsa"
     rows = [
         {"question": f"Is town {i} on a river?", "documents": [f"Town {i} is on the Orsa."], "answer": answer}
