@@ -51,6 +51,8 @@ class RuleTurn(TaskRecord):
     """What the scenario implies. It labels conditions and never reaches a model's input."""
     gold_rule: str | None = None
     seen: bool | None = None
+    shortlist: dict[str, float] = {}
+    """The ids and scores of the rules that a search of the user's documents found. If any, no others are looked at."""
     retrieved: dict[str, float] = {}
     """The ids of the candidate rules with their scores, which the retrieval step fills in."""
 
