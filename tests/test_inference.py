@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import zoo
+from tests.search_models import search_models  # noqa: F401
 from tests.support import READERS, read_json, write_lines
 from zoo.models.calibration import Calibration, calibration_error
 from zoo.models.eft.wording import repeats

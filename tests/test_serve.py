@@ -3,6 +3,7 @@ import http.client
 import json
 import shutil
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -12,7 +13,8 @@ from fastapi.testclient import TestClient
 from playwright.sync_api import expect, sync_playwright
 
 import zoo
-from tests.support import COMMAND, READERS
+from tests.search_models import search_models  # noqa: F401
+from tests.support import READERS
 from zoo.serving.server import MAX_REQUEST_BYTES, build_app
 
 STORY = "🌉 Velm is a town. <img src=x onerror=alert(1)> You may fish if you have a permit."
@@ -23,7 +25,9 @@ BROWSER = shutil.which("chromium") or shutil.which("chromium-browser") or shutil
 def servers(trained):
     processes = {
         name: subprocess.Popen(
-            [*COMMAND, "serve", "--model", trained(name), "--port", "0"], stdout=subprocess.PIPE, text=True
+            [sys.executable, "-m", "zoo", "serve", "--model", trained(name), "--port", "0"],
+            stdout=subprocess.PIPE,
+            text=True,
         )
         for name in READERS
     }

@@ -1,4 +1,4 @@
-"""`ask`, `chat` and `serve`."""
+"""`ask`, `chat`, `index` and `serve`."""
 
 import logging
 import socket
@@ -10,8 +10,8 @@ from contextlib import suppress
 import zoo
 from zoo.cli.display import show_answer, show_json
 from zoo.errors import UserError
-from zoo.retrieval.library import sources
-from zoo.serving.reader import Reader
+from zoo.retrieval.sources import sources
+from zoo.serving.reader import Chat, Reader
 from zoo.tasks.types import Answer
 
 log = logging.getLogger("zoo")
@@ -48,7 +48,13 @@ def _typed_lines() -> Iterator[str]:
 
 
 def chat(args: Namespace) -> None:
-    conversation = _reader(args).chat(args.docs or None)
+    reader = _reader(args)
+    conversation = reader.chat(args.docs or None)
+    with reader.embedding_when_idle(conversation.library):
+        _converse(conversation, args.json)
+
+
+def _converse(conversation: Chat, as_json: bool) -> None:
     for line in (line.strip("\ufeff \t\r\n") for line in _typed_lines()):
         if line.lower() in ("/quit", "quit", "exit"):
             break
@@ -56,9 +62,18 @@ def chat(args: Namespace) -> None:
             conversation.reset()
         elif line:
             try:
-                _show(conversation.ask(line), args.json)
+                _show(conversation.ask(line), as_json)
             except UserError as error:
                 log.error(f"zoo: error: {error}")
+
+
+def index(args: Namespace) -> None:
+    library = _reader(args).index(args.docs)
+    if not library.is_on_disk:
+        log.warning("No index is kept: the documents are tiny, or the cache cannot be written to")
+        return
+    embedded = library.embed()
+    print(f"{library.size:,} passages, {embedded:,} newly embedded")
 
 
 def serve(args: Namespace) -> None:

@@ -29,6 +29,12 @@ def list_folder(folder: Path, suffixes: Collection[str] = SUFFIXES) -> Listing:
 
     Links to folders are followed, and each folder is read once however many ways lead to it.
     """
+    files, left_out = walk_folder(folder, suffixes)
+    return Listing([Path(path) for path in files], left_out)
+
+
+def walk_folder(folder: Path, suffixes: Collection[str] = SUFFIXES) -> tuple[list[str], list[LeftOut]]:
+    """`list_folder` with paths as strings, which is twice as fast."""
     files: list[str] = []
     left_out: list[LeftOut] = []
     seen: dict[tuple[int, int], str] = {}
@@ -53,7 +59,7 @@ def list_folder(folder: Path, suffixes: Collection[str] = SUFFIXES) -> Listing:
             if entry.name.startswith((".", "~$")):
                 continue
             path = entry.name if current == "." else entry.path
-            if not os.path.isdir(path):
+            if not (os.path.isdir(path) if entry.is_symlink() else entry.is_dir()):
                 if reason := _why_not(entry, suffixes):
                     left_out.append(LeftOut(name_of(path), reason))
                 else:
@@ -66,7 +72,7 @@ def list_folder(folder: Path, suffixes: Collection[str] = SUFFIXES) -> Listing:
                 links.append(path)
         if len(files) > MAX_FILES:
             raise UserError(f"{name_of(folder)}: more than {MAX_FILES:,} files; split it")
-    return Listing([Path(path) for path in sorted(files)], sorted(left_out))
+    return sorted(files), sorted(left_out)
 
 
 def _is_above(link: str, folder: Path) -> bool:

@@ -1,165 +1,216 @@
-"""Whatever a user calls their documents, as named texts and then passages."""
+"""A user's documents, with an index that follows their files."""
 
 import logging
 import os
-import re
-from collections.abc import Iterable, Iterator, Mapping
+import sqlite3
+import threading
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, TypeVar
 
-from zoo.documents import (
-    SUFFIXES,
-    TEXT_SUFFIXES,
-    LeftOut,
-    ParsedDocument,
-    UnreadableDocument,
-    list_folder,
-    name_of,
-    read_file,
-)
+from zoo.documents import LeftOut
 from zoo.errors import UserError
-from zoo.files import cached, digest, index_folder
-from zoo.retrieval.index import PassageIndex
-from zoo.retrieval.rule_files import read_rules
+from zoo.files import digest, file_digest, index_folder, remove
+from zoo.progress import progress
+from zoo.retrieval.contents import read_contents
+from zoo.retrieval.encoders import SearchModels
+from zoo.retrieval.index import DocumentIndex
 from zoo.retrieval.search import Search
-from zoo.tasks.types import Collection, Passage
+from zoo.retrieval.sources import Document, Source, Survey, sources, survey
+from zoo.retrieval.store import FORMAT, Contents, Hit
+from zoo.tasks.types import Collection, Passage, Query
 
-MAX_PASSAGES = 1_000_000
-_WORTH_CACHING = 200
+__all__ = ["Document", "Library", "sources"]
 
+log = logging.getLogger("zoo")
+T = TypeVar("T")
 
-class Document(NamedTuple):
-    name: str
-    text: str
-    title: str = ""
-    page: int | None = None
-    is_rule: bool = False
-    """One rule of a rule set, which a model that looks up rules reads whole."""
-
-
-Source = Document | Path | LeftOut
-Documents = str | Path | Document | Mapping[str, str] | Iterable[str | Path | Document]
-
-
-def sources(documents: Documents) -> list[Source]:
-    """Texts and files. A string is always text, so that text from a stranger can never open a file."""
-    if isinstance(documents, Mapping):
-        return [Document(str(name), text, str(name)) for name, text in documents.items()]
-    found: list[Source] = []
-    for place, item in enumerate([documents] if isinstance(documents, str | Path | Document) else documents):
-        if isinstance(item, str):
-            if item.strip() and os.path.exists(os.path.expanduser(item)):
-                raise UserError(f"{item!r} could be text or a path; pass Path({item!r}) to read it, or {{name: text}}")
-            found.append(Document(str(place), item))
-        elif isinstance(item, Path):
-            found += _files(item.expanduser())
-        elif isinstance(item, Document):
-            found.append(item)
-        else:
-            raise UserError(f"document {place} is a {type(item).__name__}; give a string, a Path or a Document")
-    return list(dict.fromkeys(found))
-
-
-def _files(path: Path) -> list[Source]:
-    if not path.exists():
-        raise UserError(f"{path}: no such file or folder")
-    files, left_out = list_folder(path) if path.is_dir() else ([path], [])
-    if not files:
-        raise UserError(f"{path}: holds no {', '.join(sorted(SUFFIXES))} files")
-    return [*files, *left_out]
-
-
-def signature(items: Iterable[Source]) -> str:
-    """Changes when any text or file does."""
-    return digest([_stamp(item) if isinstance(item, Path) else item for item in items])
-
-
-def _stamp(path: Path) -> list[str | int]:
-    stat = path.stat()
-    return [str(path), stat.st_dev, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
-
-
-def title_of(name: str) -> str:
-    return re.sub(r"[_\s]+", " ", Path(name).stem)
-
-
-def _parsed(path: Path, cache: Path | None) -> ParsedDocument:
-    stored = cache / f"blocks-{digest(_stamp(path))}.json" if cache and _is_slow_to_read(path) else None
-    return cached(
-        stored,
-        read=lambda file: ParsedDocument.model_validate_json(file.read_bytes()),
-        build=lambda: read_file(path),
-        write=lambda document, file: file.write_text(document.model_dump_json(), encoding="utf-8"),
-    )
-
-
-def _is_slow_to_read(path: Path) -> bool:
-    return path.suffix.lower() in SUFFIXES - TEXT_SUFFIXES
+MAX_PASSAGES = 2_000_000
+# Only a few indexes are kept, and a small one must not push out one that took an hour.
+_BYTES_WORTH_KEEPING = 10_000
+_PASSAGES_AT_ONCE = 2_000
+_MOST_NAMED = 10
 
 
 class Library:
-    """Documents split for one task. Files and rule sets are indexed on disk; text given directly stays in memory."""
+    """Documents split for one task. Files are indexed on disk; with any text given directly, all stays in memory."""
 
-    def __init__(self, search: Search, items: list[Source]) -> None:
-        files = [item for item in items if isinstance(item, Path)]
-        on_disk = all(not isinstance(item, Document) or item.is_rule for item in items)
-        cache = index_folder(signature(items)) if any(map(_is_slow_to_read, files)) else None
+    def __init__(self, search: Search, items: Sequence[Source], models: SearchModels | None = None) -> None:
+        if not items:
+            raise UserError("there are no documents to answer from; give some (--docs on the command line)")
+        self._search, self._items, self._models = search, list(items), models or SearchModels()
+        self._places = _places(items)
+        self._lock = threading.RLock()
         self.left_out: list[LeftOut] = []
-        self._texts: dict[tuple[str, int | None], str] = {}
-        passages = [passage for item in items for passage in self._read(search, item, cache)]
-        if not passages:
-            raise UserError(str(self.left_out[0]) if self.left_out else "the documents hold no text")
-        for item in self.left_out:
-            logging.getLogger("zoo").warning(f"left out {item}")
-        if len(passages) > MAX_PASSAGES:
-            raise UserError(f"the documents hold more than {MAX_PASSAGES:,} passages")
-        self.cache = index_folder(signature(items)) if on_disk and len(passages) >= _WORTH_CACHING else None
-        self.index = PassageIndex(passages, self.cache)
-        self.signature = signature(items)
-        self.collection = _numbered(passages)
+        """The files and pages that were not read, each with the reason."""
+        self._survey = survey(items)
+        self._file = self._index_file()
+        self._index: DocumentIndex | None = None
+        self._in_step: Any = None
+        self._has_said_behind = False
+        self.using(self._update)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Another process opens the index again.
+        return Library, (self._search, self._items, self._models)
+
+    def is_of(self, items: Sequence[Source]) -> bool:
+        return list(items) == self._items and _places(items) == self._places
+
+    def refresh(self) -> None:
+        """Reads the files that are new or changed, and forgets those that are gone."""
+        with self._lock:
+            self._survey = survey(self._items)
+            self.using(self._update)
+
+    def search(self, question: Query | str, count: int = 5) -> list[Passage]:
+        """The best passages first."""
+        return [hit.passage for hit in self.using(lambda index: index.search(question, count))]
+
+    def find(self, query: Query) -> tuple[list[Passage], list[Hit]]:
+        """What a model is to read: passages, or else a shortlist of rules."""
+        found = self.using(lambda index: (self._search.find(query, index), self._search.shortlist(query, index)))
+        if not any(found):
+            raise UserError("the documents hold no text")
+        if self._file and not self._has_said_behind and self.using(DocumentIndex.is_behind):
+            self._has_said_behind = True
+            log.info(f"{self.unembedded:,} passages are found by words alone until `zoo index` has embedded them")
+        return found
+
+    def embed(self, most: int | None = None) -> int:
+        """Embeds the passages that a search would not wait for, or `most` of them. Gives their number."""
+        if most is not None:
+            return self.using(lambda index: index.embed(most))
+        count = self.unembedded
+        self.using(DocumentIndex.embed_all)
+        return count
 
     def text_of(self, document: str, page: int | None = None) -> str:
         """The text that a piece of evidence's offsets count in."""
-        return self._texts[document, page]
+        return self.using(lambda index: index.store.text_of(document, page))
 
-    def _read(self, search: Search, item: Source, cache: Path | None) -> Iterator[Passage]:
-        if isinstance(item, LeftOut):
-            self.left_out.append(item)
-        elif isinstance(item, Document):
-            # Half a surrogate pair becomes one other character, so offsets hold.
-            text = item.text.encode(errors="replace").decode()
-            self._keep(item.name, item.page, text)
-            whole = Passage(document=item.name, text=text, title=item.title, page=item.page)
-            yield from [whole] if item.is_rule and search.keeps_rules_whole else search.split(whole)
-        elif item.suffix.lower() == ".json":
-            for key, rule in read_rules(item).items():
-                yield from self._read(search, Document(key, rule.text, is_rule=True), cache)
-        else:
-            name = name_of(item)
-            try:
-                document = _parsed(item, cache)
-            except UnreadableDocument as error:
-                self.left_out.append(LeftOut(name, error.reason))
-                return
-            self.left_out += [LeftOut(name, warning) for warning in document.warnings]
-            for page, text in document.texts().items():
-                self._keep(name, page, text)
-            yield from search.passages(document, name, title_of(name))
+    @property
+    def size(self) -> int:
+        """The number of passages."""
+        return self.using(lambda index: index.store.count())
 
-    def _keep(self, name: str, page: int | None, text: str) -> None:
-        if (name, page) in self._texts:
-            raise UserError(f"two documents are named '{name}'")
-        self._texts[name, page] = text
+    @property
+    def unembedded(self) -> int:
+        return self.using(lambda index: index.store.count_unembedded())
+
+    @property
+    def is_on_disk(self) -> bool:
+        return self._file is not None
+
+    @property
+    def collection(self) -> Collection:
+        """Every passage by name, all in memory."""
+        return {hit.name: hit.passage for hit in self.using(lambda index: index.store.first())}
+
+    @property
+    def signature(self) -> str:
+        """Changes when a search's results could."""
+        missing = self.unembedded if self.using(DocumentIndex.is_behind) else 0
+        return digest(self._places, self._survey.items, self._survey.stamps, self._models.keys(), missing)
+
+    def using(self, work: Callable[[DocumentIndex], T]) -> T:
+        """Does `work` with the index. A damaged one is built again, and in memory if the disk fails twice."""
+        with self._lock:
+            for is_retry in (False, True):
+                try:
+                    return work(self._opened())
+                # A damaged page can make SQLite's own message undecodable.
+                except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
+                    if self._file is None:
+                        raise
+                    self._discard(error, is_retry)
+            return work(self._opened())
+
+    def _opened(self) -> DocumentIndex:
+        if self._index is None:
+            self._index, self._in_step = DocumentIndex(self._file, self._models), None
+            self._update(self._index)
+        return self._index
+
+    def _discard(self, error: Exception, is_retry: bool) -> None:
+        assert self._file
+        if self._index:
+            self._index.store.close()
+        self._index = None
+        code = getattr(error, "sqlite_errorcode", 0)
+        # An index that is only locked, or that another process has replaced, is sound.
+        if code not in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_READONLY_DBMOVED):
+            remove(self._file.parent)
+        self._file = None if is_retry or code == sqlite3.SQLITE_BUSY else self._index_file()
+        log.warning(f"the index could not be used ({error}), and is built again{'' if self._file else ' in memory'}")
+
+    def _index_file(self) -> Path | None:
+        if any(isinstance(item, Document) for item in self._items) or self._survey.file_bytes < _BYTES_WORTH_KEEPING:
+            return None
+        cutter = type(self._search).__qualname__
+        folder = index_folder(digest(FORMAT, _reading_key(), cutter, self._places, self._models.keys()[0]))
+        return folder / "index.sqlite" if folder else None
+
+    def _update(self, index: DocumentIndex) -> None:
+        now, store = self._survey, index.store
+        if self._in_step == (now.stamps, now.left_out, store.version()):
+            return
+        kept = store.stamps()
+        if stale := [key for key, stamp in kept.items() if now.stamps.get(key) != stamp]:
+            index.remove(stale)
+        self._add(index, now, [key for key, stamp in now.stamps.items() if kept.get(key) != stamp])
+        left_out = sorted([*now.left_out, *store.left_out()])
+        if not store.count(1):
+            self.left_out = left_out
+            reasons = [item for item in left_out if item not in now.left_out]
+            raise UserError("; ".join(summary(reasons)) or "the documents hold no text")
+        for line in summary(sorted(set(left_out) - set(self.left_out))):
+            log.warning(f"left out {line}")
+        self.left_out = left_out
+        self._in_step = now.stamps, now.left_out, store.version()
+
+    def _add(self, index: DocumentIndex, now: Survey, keys: list[str]) -> None:
+        """In batches, so that memory stays flat and an interrupted reading is not lost."""
+        total, batch, size = index.store.count(), dict[str, Contents](), 0
+        with progress("Reading", iterable=keys, unit=" files") as counted:
+            for key in counted:
+                batch[key] = read_contents(self._search, now.items[key], now.stamps[key])
+                size += len(batch[key].passages)
+                if total + size > MAX_PASSAGES:
+                    raise UserError(f"the documents hold more than {MAX_PASSAGES:,} passages")
+                if size >= _PASSAGES_AT_ONCE or key == keys[-1]:
+                    index.add(batch)
+                    total, batch, size = total + size, {}, 0
 
 
-def _numbered(passages: list[Passage]) -> Collection:
-    """A document's first passage has its name, and later ones `name#2` and so on."""
-    collection: Collection = {}
-    counts: dict[str, int] = {}
-    for passage in passages:
-        name = passage.document
-        while name in collection:
-            counts[passage.document] = counts.get(passage.document, 1) + 1
-            name = f"{passage.document}#{counts[passage.document]}"
-        collection[name] = passage
-    return collection
+def summary(left_out: Sequence[LeftOut], most: int = _MOST_NAMED) -> list[str]:
+    """A line for each, or if they are many a line for each reason. Rare reasons come first, being the most telling."""
+    if len(left_out) <= most:
+        return list(map(str, left_out))
+    counts = Counter(item.reason for item in left_out)
+    reasons = sorted(counts, key=counts.__getitem__)
+    lines = []
+    for reason in reasons[:most]:
+        names = [item.name for item in left_out if item.reason == reason]
+        others = f" and {len(names) - 3:,} more" if len(names) > 3 else ""
+        lines.append(f"{', '.join(names[:3])}{others}: {reason}")
+    if rest := sum(counts[reason] for reason in reasons[most:]):
+        lines.append(f"{rest:,} more, for other reasons")
+    return lines
+
+
+def _places(items: Sequence[Source]) -> list[tuple[str, str]]:
+    """Documents are named by their paths as given, so two spellings of a folder have an index each."""
+    return [(str(item), os.path.abspath(item)) for item in items if isinstance(item, Path)]
+
+
+@cache
+def _reading_key() -> str:
+    """An index outlives an upgrade only if the code that read and cut the files is unchanged."""
+    package = Path(__file__).parents[1]
+    names = ["text/terms.py", "text/sentences.py", "text/paragraphs.py", "retrieval/search.py", "retrieval/store.py"]
+    files = [*sorted(package.glob("documents/*.py")), *(package / name for name in names)]
+    return digest([file_digest(file) for file in files if file.is_file()], unicodedata.unidata_version)

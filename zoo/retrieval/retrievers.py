@@ -49,10 +49,10 @@ class Hybrid:
 
     def index(self, texts: Sequence[str], cache: Path | None = None) -> Index:
         indexes = [(weight, retriever.index(texts, cache)) for weight, retriever in self.parts]
-        return lambda queries: np.sum([weight * _standardised(index(queries)) for weight, index in indexes], axis=0)
+        return lambda queries: np.sum([weight * standardised(index(queries)) for weight, index in indexes], axis=0)
 
 
-def _standardised(scores: np.ndarray) -> np.ndarray:
+def standardised(scores: np.ndarray) -> np.ndarray:
     return (scores - scores.mean(1, keepdims=True)) / (scores.std(1, keepdims=True) + 1e-6)
 
 

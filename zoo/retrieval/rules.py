@@ -8,7 +8,7 @@ import numpy as np
 
 from zoo.retrieval.retrievers import Index, Retriever
 from zoo.tasks.rules.records import RuleTurn
-from zoo.tasks.types import Collection
+from zoo.tasks.types import Collection, Passage
 
 RETRIEVED = 20
 """How many rule ids an answer lists."""
@@ -34,7 +34,7 @@ class RuleSearch:
         """For each turn, in the order of `RuleTurn.rules_in`."""
         queries = [record.query(self.with_history) for record in records if not record.rules]
         found = iter(self._index(queries) if queries else ())
-        return [self._among_own(record) if record.rules else next(found) for record in records]
+        return [self.among(record.rules, record) if record.rules else next(found) for record in records]
 
-    def _among_own(self, record: RuleTurn) -> np.ndarray:
-        return self.retriever.index([rule.text for rule in record.rules])([record.query(self.with_history)])[0]
+    def among(self, rules: Sequence[Passage], record: RuleTurn) -> np.ndarray:
+        return self.retriever.index([rule.text for rule in rules])([record.query(self.with_history)])[0]

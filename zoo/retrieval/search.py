@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from zoo.documents import ParsedDocument, merged_paragraphs, paragraphs, read_string, sections
 from zoo.retrieval.hops import two_hops
-from zoo.retrieval.index import PassageIndex
-from zoo.retrieval.retrievers import best_first
+from zoo.retrieval.index import DocumentIndex, in_reading_order
+from zoo.retrieval.store import Hit
 from zoo.tasks.base import Task
 from zoo.tasks.conversation.records import CONVERSATION, MAX_STORY_CHARACTERS
 from zoo.tasks.multihop.records import MAX_PARAGRAPHS, MULTIHOP
@@ -33,13 +33,18 @@ class Search:
         """Whether the passages that come with a question are few enough to be read without a search."""
         return len(passages) <= MAX_PARAGRAPHS
 
-    def find(self, query: Query, index: PassageIndex) -> list[Passage]:
-        return two_hops(query.in_context(turns=1), index)
+    def find(self, query: Query, index: DocumentIndex) -> list[Passage]:
+        return two_hops(query, index)
+
+    def shortlist(self, query: Query, index: DocumentIndex) -> list[Hit]:
+        """The rules that a model which looks them up is to choose from."""
+        return []
 
 
 class ConversationSearch(Search):
     whole_characters = 6_000
     _PASSAGES_READ = 3
+    _MOST_READ_WHOLE = 100
 
     def passages(self, document: ParsedDocument, name: str, title: str = "") -> Iterator[Passage]:
         return merged_paragraphs(document, name, title, self.whole_characters)
@@ -47,23 +52,24 @@ class ConversationSearch(Search):
     def can_read(self, passages: Sequence[Passage]) -> bool:
         return _joined_length(passages) <= MAX_STORY_CHARACTERS
 
-    def find(self, query: Query, index: PassageIndex) -> list[Passage]:
-        """A follow-up names little by itself, so the last turns and the scenario join the search at half weight."""
-        if len(index.passages) <= 100 and _joined_length(index.passages) <= self.whole_characters:
-            return index.passages
-        context = " ".join([query.scenario, *(f"{turn.question} {turn.answer}" for turn in query.history[-2:])])
+    def find(self, query: Query, index: DocumentIndex) -> list[Passage]:
+        if index.store.count(self._MOST_READ_WHOLE + 1) <= self._MOST_READ_WHOLE:
+            passages = in_reading_order(index.store.first())
+            if _joined_length(passages) <= self.whole_characters:
+                return passages
         chosen, size = [], 0
-        for number in best_first(index.scores(query.question) + index.scores(context) / 2, self._PASSAGES_READ):
-            size += len(index.passages[number].text)
-            if size <= self.whole_characters:
-                chosen.append(number)
-        return [index.passages[number] for number in sorted(chosen)]
+        for hit in index.search(query, self._PASSAGES_READ):
+            size += len(hit.passage.text)
+            if size <= self.whole_characters or not chosen:
+                chosen.append(hit)
+        return in_reading_order(chosen)
 
 
 class RuleSections(Search):
-    """Gives no passages, because these models have a retriever of their own."""
+    """Gives a shortlist and no passages, because these models choose among rules with a retriever of their own."""
 
     keeps_rules_whole = True
+    _SHORTLIST = 8
 
     def passages(self, document: ParsedDocument, name: str, title: str = "") -> Iterator[Passage]:
         return sections(document, name, title)
@@ -71,8 +77,15 @@ class RuleSections(Search):
     def can_read(self, passages: Sequence[Passage]) -> bool:
         return True
 
-    def find(self, query: Query, index: PassageIndex) -> list[Passage]:
+    def find(self, query: Query, index: DocumentIndex) -> list[Passage]:
         return []
+
+    def shortlist(self, query: Query, index: DocumentIndex) -> list[Hit]:
+        if index.store.count(self._SHORTLIST + 1) <= self._SHORTLIST:
+            return index.store.first()
+        # The history is all about the rule in question, so it is never a change of topic.
+        asked = [turn.question for turn in query.history]
+        return index.search(" ".join([*asked, query.scenario, query.question]), self._SHORTLIST)
 
 
 def _joined_length(passages: Sequence[Passage]) -> int:

@@ -1,6 +1,13 @@
 """Text as the stemmed content words that a search matches."""
 
+import re
+import unicodedata
 from collections.abc import Sequence
+
+# Combining accents, the soft hyphen and characters of no width.
+_UNSEEN = re.compile(r"[\u0300-\u036f\u00ad\u200b-\u200d\u2060\ufeff]")
+# Unicode does not take these letters apart.
+_STROKED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
 
 
 def search_terms(texts: Sequence[str]) -> list[list[str]]:
@@ -15,3 +22,15 @@ def search_terms(texts: Sequence[str]) -> list[list[str]]:
         return_ids=False,
         show_progress=False,
     )
+
+
+def index_terms(texts: Sequence[str]) -> list[list[str]]:
+    """`search_terms`, whatever the accents and Unicode forms."""
+    return search_terms([without_accents(text) for text in texts]) if texts else []
+
+
+def without_accents(text: str) -> str:
+    """Lower case, with one form for each letter: `Zoë` and `ZOE` are `zoe`, and a ligature is its letters."""
+    if text.isascii():
+        return text.lower()
+    return _UNSEEN.sub("", unicodedata.normalize("NFKD", text).casefold()).translate(_STROKED)

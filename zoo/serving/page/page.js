@@ -1,6 +1,7 @@
 // All text enters the page as text nodes, never as markup.
 const byId = (id) => document.getElementById(id);
 let uploaded = [];
+let unread = [];
 let state = null;
 
 function element(tag, className, ...children) {
@@ -68,6 +69,10 @@ function showSources(documents, evidence) {
   }
 }
 
+function showLeftOut(lines) {
+  byId("left-out").replaceChildren(...lines.map((line) => element("li", "", `Left out ${line}`)));
+}
+
 function showTurn(message, { answer, notes }) {
   const verdict = answer.answered ? answer.text : `No answer found. Best guess: ${answer.text}`;
   const quotes = answer.evidence.map((item) =>
@@ -89,9 +94,18 @@ function showTurn(message, { answer, notes }) {
 byId("files").addEventListener("change", () =>
   busyWith(async () => {
     uploaded = [];
+    unread = [];
     for (const file of byId("files").files) {
-      uploaded.push(...(await post("api/extract", { name: file.name, content: await base64(file) })));
+      try {
+        const pages = await post("api/extract", { name: file.name, content: await base64(file) });
+        uploaded.push(...pages);
+        unread.push(...pages.flatMap((page) => page.warnings.map((warning) => `${file.name}: ${warning}`)));
+      } catch (error) {
+        // One bad file must not cost the others.
+        unread.push(error.message.startsWith(file.name) ? error.message : `${file.name}: ${error.message}`);
+      }
     }
+    showLeftOut(unread);
   }),
 );
 
@@ -103,6 +117,7 @@ byId("form").addEventListener("submit", (event) => {
     const reply = await post("api/chat", { message, documents, state });
     state = reply.state;
     showTurn(message, reply);
+    showLeftOut([...unread, ...reply.left_out]);
     showSources(documents, reply.answer.evidence);
     byId("message").value = "";
   });

@@ -1,0 +1,107 @@
+"""Whatever a user calls their documents, as texts and files that can be told to have changed."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from zoo.documents import SUFFIXES, LeftOut, name_of
+from zoo.documents.folders import walk_folder
+from zoo.errors import UserError
+
+
+class Document(NamedTuple):
+    name: str
+    text: str
+    title: str = ""
+    page: int | None = None
+    is_rule: bool = False
+    """One rule of a rule set, which a model that looks up rules reads whole."""
+
+
+Source = Document | Path
+"""A text, a file or a folder."""
+Documents = str | Path | Document | Mapping[str, str] | Iterable[str | Path | Document]
+
+
+class Survey(NamedTuple):
+    """The sources as they are now. Each text and each file has a key, and keys sort in the order of reading."""
+
+    items: dict[str, Document | str]
+    stamps: dict[str, str]
+    """Changes when the file does."""
+    left_out: list[LeftOut]
+    file_bytes: int
+
+
+def sources(documents: Documents) -> list[Source]:
+    """A string is always text, so that text from a stranger can never open a file."""
+    if isinstance(documents, Mapping):
+        documents = [Document(str(name), text, str(name)) for name, text in documents.items()]
+    found: list[Source] = []
+    for place, item in enumerate([documents] if isinstance(documents, str | Path | Document) else documents):
+        if isinstance(item, str):
+            if item.strip() and os.path.exists(os.path.expanduser(item)):
+                raise UserError(f"{item!r} could be text or a path; pass Path({item!r}) to read it, or {{name: text}}")
+            item = Document(str(place), item)
+        if isinstance(item, Path):
+            found.append(_existing(item.expanduser()))
+        elif not isinstance(item, Document):
+            raise UserError(f"document {place} is a {type(item).__name__}; give a string, a Path or a Document")
+        elif not isinstance(item.text, str):
+            raise UserError(f"document '{item.name}' is a {type(item.text).__name__}; give its text as a string")
+        else:
+            found.append(Document(*map(encodable, (item.name, item.text, item.title)), item.page, item.is_rule))
+    return list(dict.fromkeys(found))
+
+
+def encodable(text: str) -> str:
+    """Half a surrogate pair, which JSON and file names allow, becomes `?`. Offsets hold."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
+
+
+def title_of(name: str) -> str:
+    return re.sub(r"[_\s]+", " ", Path(name).stem)
+
+
+def survey(given: Iterable[Source]) -> Survey:
+    items: dict[str, Document | str] = {}
+    stamps: dict[str, str] = {}
+    left_out: list[LeftOut] = []
+    size, seen = 0, set[str]()
+    for place, source in enumerate(given):
+        prefix = f"{place:08} "
+        if isinstance(source, Document):
+            items[prefix], stamps[prefix] = source, "text"
+            continue
+        for path in _files(source, left_out):
+            if path in seen:
+                continue
+            seen.add(path)
+            try:
+                stat = os.stat(path)
+            except OSError as error:
+                left_out.append(LeftOut(name_of(path), f"could not be read: {error.strerror}"))
+                continue
+            key = prefix + (path if path.isascii() else name_of(path))
+            items[key], stamps[key] = path, f"{stat.st_ino} {stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
+            size += stat.st_size
+    return Survey(items, stamps, left_out, size)
+
+
+def _existing(path: Path) -> Path:
+    if not path.exists():
+        raise UserError(f"{name_of(path)}: no such file or folder")
+    return path
+
+
+def _files(path: Path, left_out: list[LeftOut]) -> list[str]:
+    if not _existing(path).is_dir():
+        return [str(path)]
+    files, others = walk_folder(path)
+    if not files:
+        example = f" ({others[0]})" if others else ""
+        raise UserError(f"{name_of(path)}: holds no {', '.join(sorted(SUFFIXES))} files{example}")
+    left_out += others
+    return files
