@@ -109,6 +109,7 @@ def build_parser() -> argparse.ArgumentParser:
     ask.add_argument("--json", action="store_true", help="print the answer as JSON")
     chat = reader_verb("chat", "documents.chat", "hold a conversation about your documents")
     chat.add_argument("--json", action="store_true", help="print each answer as a line of JSON")
+    reader_verb("index", "documents.index", "read and embed a large folder ahead of its questions")
     serve = reader_verb("serve", "documents.serve", "serve a web page and an HTTP API")
     serve.add_argument(
         "--host", default="127.0.0.1", help="any other address opens the server, which has no login, to others"
