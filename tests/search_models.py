@@ -17,3 +17,10 @@ def search_models(backbones):
         patch.setenv("ZOO_EMBEDDER", str(reranker))
         patch.setenv("ZOO_RERANKER", str(reranker))
         yield
+
+
+def write_notes(folder, count):
+    folder.mkdir()
+    for number in range(count):
+        (folder / f"{number}.md").write_text(f"The bridge in town {number} is old. Carts and walkers cross it daily.")
+    return folder

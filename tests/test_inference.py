@@ -10,12 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import zoo
-from tests.search_models import search_models  # noqa: F401
+from tests.search_models import search_models, write_notes  # noqa: F401
 from tests.support import READERS, read_json, write_lines
 from zoo.models.calibration import Calibration, calibration_error
 from zoo.models.eft.wording import repeats
 from zoo.retrieval.library import Document
-from zoo.retrieval.search import Search
 from zoo.tasks.types import Exchange, Query
 
 DOCUMENTS = {
@@ -145,18 +144,60 @@ def test_a_string_never_opens_a_file(reader):
         reader("sae").ask("What is the code?", "secret.txt")
 
 
-def test_the_second_hop_follows_a_mention_and_the_index_is_cached_for_files_only(reader, monkeypatch):
-    monkeypatch.setenv("ZOO_CACHE", "cache")
+def test_the_second_hop_follows_a_mention(reader):
     filler = {f"Note {i}": f"The bridge in town {i} is old." for i in range(300)}
     library = reader("sae").index(DOCUMENTS | filler)
-    found = Search().find(Query("1", "Who set up the maker of the bridge in Velm?"), library.index)
+    found, _ = library.find(Query("1", "Who set up the maker of the bridge in Velm?"))
     assert set(DOCUMENTS) <= {passage.document for passage in found} and len(found) <= 16
-    assert not Path("cache").exists()
-    Path("all.txt").write_text("\n\n".join(filler.values()))
-    first = reader("sae").ask("Is town 77 old?", Path("all.txt"))
-    reader("sae").index("something else")
-    monkeypatch.setattr("bm25s.BM25.index", None)
-    assert reader("sae").ask("Is town 77 old?", Path("all.txt")) == first
+
+
+@pytest.mark.parametrize("name", READERS)
+def test_ask_and_chat_follow_an_edit(name, reader):
+    folder = write_notes(Path("notes"), 200)
+    chat = reader(name).chat(folder)
+    for number in range(200):
+        (folder / f"{number}.md").unlink()
+    (folder / "new.md").write_text("You may fish if you have a permit.")
+    for answer in (chat.ask("May I fish?"), reader(name).ask("May I fish?", folder)):
+        assert {item.document for item in answer.evidence} <= {str(folder / "new.md")}
+    assert chat.library.size == 1
+
+
+@pytest.mark.parametrize("name", READERS)
+def test_ask_and_predict_search_a_folder_alike(name, reader, trained, cli):
+    folder = write_notes(Path("notes").resolve(), 200)
+    asked = {"question": "Is the bridge old?", "scenario": "I live in town 77."}
+    rows = write_lines(Path("q.jsonl"), [asked])
+    predicted = cli("predict", "--model", trained(name), "--docs", folder, "--data", rows, "--format", "jsonl").out
+    answer = reader(name).ask(asked["question"], folder, scenario=asked["scenario"]).model_dump()
+    assert json.loads(predicted)["text"] == answer["text"] and json.loads(predicted)["evidence"] == answer["evidence"]
+    if name == "eft":
+        assert (
+            json.loads(predicted)["retrieved"] == answer["retrieved"] and str(folder / "77.md") in answer["retrieved"]
+        )
+
+
+@pytest.mark.parametrize("name", READERS)
+def test_fine_tuning_over_a_folder(name, trained, cli):
+    folder, answer = write_notes(Path("notes"), 40), "yes" if name == "eft" else "old"
+    rows = [{"question": "How is it?", "answer": answer, "evidence": [f"town {i} is old"]} for i in range(10)]
+    questions = write_lines(Path("q.jsonl"), rows)
+    flags = ["--docs", folder, "--data", questions, "--run_dir", "run", "--trainer.max_steps=1"]
+    assert "8 training records" in cli("fit", "--model", trained(name), *flags).err
+
+
+@pytest.mark.parametrize("name", READERS)
+def test_half_a_surrogate_pair_is_read_as_a_question_mark(name, reader):
+    odd = "Velm \ud83d"
+    answer = reader(name).ask(f"{odd}?", {odd: f"{odd} is a town."}, history=[(odd, odd)], scenario=odd)
+    assert {item.document for item in answer.evidence} <= {"Velm ?"}
+    reader(name).chat(DOCUMENTS).ask(f"{odd}?")
+
+
+def test_the_index_command_embeds_everything(trained, cli):
+    folder = write_notes(Path("notes"), 200)
+    for expected in ("200 passages, 200 newly embedded", "200 passages, 0 newly embedded"):
+        assert cli("index", "--model", trained("sae"), "--docs", folder).out.strip() == expected
 
 
 def test_a_chat_keeps_its_history(reader):
@@ -202,6 +243,7 @@ def test_calibration_recovers_true_chances():
     signals = rng.normal(size=(4000, 2))
     chances = 1 / (1 + np.exp(-2 * signals[:, 0] + 1))
     right = (rng.random(4000) < chances).astype(float)
+    signals = [{"useful": useful, "noise": noise} for useful, noise in signals]
     calibration = Calibration.fit(signals[:2000], right[:2000])
     scores = calibration.scores(signals[2000:])
     assert np.abs(scores - chances[2000:]).max() < 0.08 and calibration_error(scores, right[2000:]) < 0.04

@@ -1,9 +1,11 @@
+import asyncio
 import base64
 import http.client
 import json
 import shutil
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -13,9 +15,10 @@ from fastapi.testclient import TestClient
 from playwright.sync_api import expect, sync_playwright
 
 import zoo
-from tests.search_models import search_models  # noqa: F401
+from tests.search_models import search_models, write_notes  # noqa: F401
 from tests.support import READERS
-from zoo.serving.server import MAX_REQUEST_BYTES, build_app
+from tests.test_inference import pdf
+from zoo.serving.server import MAX_DOCUMENTS, MAX_REQUEST_BYTES, build_app
 
 STORY = "🌉 Velm is a town. <img src=x onerror=alert(1)> You may fish if you have a permit."
 BROWSER = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
@@ -121,3 +124,71 @@ def test_a_hostname_refuses_other_names_on_any_address(trained):
     client = TestClient(build_app(zoo.load(trained("sae")), None, "0.0.0.0", ["zoo.test"]))
     statuses = [client.get("/", headers={"Host": name}).status_code for name in ("zoo.test", "localhost", "other.test")]
     assert statuses == [200, 200, 400]
+
+
+def client_of(reader, own=None):
+    return TestClient(build_app(reader, own, "127.0.0.1"), base_url="http://localhost")
+
+
+def test_the_server_follows_its_folder_and_names_what_it_left_out(trained):
+    reader, folder = zoo.load(trained("eft")), Path("rules")
+    folder.mkdir()
+    (folder / "fish.md").write_text("You may fish if you have a permit.")
+    client = client_of(reader, reader.index(folder))
+    assert "left_out" not in client.post("/api/ask", json={"question": "May I fish?"}).json()
+    (folder / "fish.md").write_text("You may fish on Sundays.")
+    (folder / "broken.pdf").write_bytes(b"broken")
+    answer = client.post("/api/ask", json={"question": "May I fish?"}).json()
+    assert answer["evidence"][0]["text"] == "You may fish on Sundays."
+    reply = client.post("/api/chat", json={"message": "May I fish?"}).json()
+    assert reply["left_out"] == answer["left_out"] and "broken.pdf: could not be read" in answer["left_out"][0]
+    assert client.post("/api/chat", json={"message": "May I fish?", "documents": [STORY]}).json()["left_out"] == []
+
+
+def test_the_server_embeds_its_folder_while_idle(trained, monkeypatch):
+    monkeypatch.setattr("zoo.serving.reader._IDLE_SECONDS", 0.01)
+    reader, done = zoo.load(trained("sae")), threading.Event()
+    library = reader.index(write_notes(Path("notes"), 200))
+    embed = library.embed
+    monkeypatch.setattr(library, "embed", lambda most: embed(most) or done.set() or 0)
+    with client_of(reader, library):
+        assert done.wait(60)
+    assert library.unembedded == 0
+
+
+def test_extracted_text_comes_with_its_warnings(trained, monkeypatch):
+    content = pdf(["First page.", "Second page."])
+    document = zoo.serving.server.read_bytes(content, "a.pdf").model_copy(update={"warnings": ["page 3 is a scan"]})
+    monkeypatch.setattr("zoo.serving.server.read_bytes", lambda *_: document)
+    client = client_of(zoo.load(trained("sae")))
+    pages = client.post("/api/extract", json={"name": "a.pdf", "content": base64.b64encode(content).decode()}).json()
+    assert [page["warnings"] for page in pages] == [["page 3 is a scan"], []]
+    assert client.post("/api/ask", json={"question": "Which page?", "documents": pages}).status_code == 200
+
+
+def test_odd_requests_are_answered_or_refused_in_a_line(servers):
+    odd = "Velm \ud83d"
+    history = [{"question": odd, "answer": odd}]
+    body = {"question": odd, "scenario": odd, "history": history, "documents": [odd, {"name": odd, "text": odd}]}
+    assert all(send(address, "/api/ask", body)[0] == 200 for address in servers.values())
+    flood = {"question": "Where?", "documents": ["a"] * (MAX_DOCUMENTS + 1)}
+    assert send(servers["sae"], "/api/ask", flood)[0] == 422
+
+
+def test_no_work_is_done_for_a_client_that_has_left(trained, monkeypatch):
+    reader = zoo.load(trained("sae"))
+    monkeypatch.setattr(reader, "index", None)
+    body = json.dumps({"question": "Where?", "documents": [STORY]}).encode()
+    incoming, outgoing = [{"type": "http.request", "body": body}], []
+
+    async def receive():
+        return incoming.pop() if incoming else {"type": "http.disconnect"}
+
+    async def record(message):
+        outgoing.append(message)
+
+    headers = [(b"host", b"localhost"), (b"content-type", b"application/json")]
+    scope = {"type": "http", "method": "POST", "path": "/api/ask", "query_string": b"", "headers": headers}
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(asyncio.run, build_app(reader, None, "127.0.0.1")(scope, receive, record)).result()
+    assert outgoing[0]["status"] == 499

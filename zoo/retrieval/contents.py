@@ -11,26 +11,25 @@ from zoo.retrieval.store import Contents
 from zoo.tasks.types import Passage
 
 
-def read_contents(search: Search, item: Document | str, stamp: str) -> Contents:
-    """`item` is a text, or the path of a file. A file that cannot be read gives only the reason."""
+def read_contents(search: Search, key: str, item: Document | str, stamp: str) -> Contents:
+    """`item` is a text or a file's path. A file goes by its `key`, and if unreadable gives only the reason."""
     if isinstance(item, Document):
         return _of_texts(search, [item], stamp)
     if item.lower().endswith(".json"):
         rules = read_rules(Path(item))
         return _of_texts(
-            search, [Document(encodable(key), rule.text, is_rule=True) for key, rule in rules.items()], stamp
+            search, [Document(encodable(name), rule.text, is_rule=True) for name, rule in rules.items()], stamp
         )
-    name = name_of(item)
     try:
         document = read_file(Path(item))
     except UnreadableDocument as error:
         # A missing package or a failing disk may be put right with no change to the file, so it is tried again.
         may_pass = isinstance(error.__cause__, ImportError | OSError)
-        return Contents(left_out=[LeftOut(name, error.reason)], stamp="" if may_pass else stamp)
+        return Contents(left_out=[LeftOut(key, error.reason)], stamp="" if may_pass else stamp)
     return Contents(
-        passages=list(search.passages(document, name, title_of(name))),
-        texts={(name, page): text for page, text in document.texts().items()},
-        left_out=[LeftOut(name, warning) for warning in document.warnings],
+        passages=list(search.passages(document, key, title_of(name_of(item)))),
+        texts={(key, page): text for page, text in document.texts().items()},
+        left_out=[LeftOut(key, warning) for warning in document.warnings],
         stamp=stamp,
     )
 

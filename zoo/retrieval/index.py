@@ -1,7 +1,7 @@
 """The one index of a user's documents. It finds passages by words and by meaning, and reranks the best."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import accumulate, chain, zip_longest
 from pathlib import Path
 
@@ -39,8 +39,10 @@ Scores = dict[int, float]
 class DocumentIndex:
     """Kept in the file at `path`, or else in memory. Without `models` it searches by words alone."""
 
-    def __init__(self, path: Path | None = None, models: SearchModels | None = None) -> None:
-        self.store, self.models = Store(path), models
+    def __init__(
+        self, path: Path | None = None, models: SearchModels | None = None, shown: Callable[[str], str] = str
+    ) -> None:
+        self.store, self.models = Store(path, shown), models
         self._vectors = Vectors(self.store)
 
     @classmethod

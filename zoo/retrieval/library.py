@@ -7,7 +7,7 @@ import threading
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,7 +19,7 @@ from zoo.retrieval.contents import read_contents
 from zoo.retrieval.encoders import SearchModels
 from zoo.retrieval.index import DocumentIndex
 from zoo.retrieval.search import Search
-from zoo.retrieval.sources import Document, Source, Survey, sources, survey
+from zoo.retrieval.sources import Document, FileNames, Source, Survey, sources, survey
 from zoo.retrieval.store import FORMAT, Contents, Hit
 from zoo.tasks.types import Collection, Passage, Query
 
@@ -42,7 +42,7 @@ class Library:
         if not items:
             raise UserError("there are no documents to answer from; give some (--docs on the command line)")
         self._search, self._items, self._models = search, list(items), models or SearchModels()
-        self._places = _places(items)
+        self._places, self._names = _places(items), FileNames(items)
         self._lock = threading.RLock()
         self.left_out: list[LeftOut] = []
         """The files and pages that were not read, each with the reason."""
@@ -90,7 +90,11 @@ class Library:
 
     def text_of(self, document: str, page: int | None = None) -> str:
         """The text that a piece of evidence's offsets count in."""
-        return self.using(lambda index: index.store.text_of(document, page))
+        with self._lock:
+            for stored in (*self._names.keys(document), document):
+                if (text := self.using(partial(_text_of, stored, page))) is not None:
+                    return text
+        raise KeyError((document, page))
 
     @property
     def size(self) -> int:
@@ -131,7 +135,7 @@ class Library:
 
     def _opened(self) -> DocumentIndex:
         if self._index is None:
-            self._index, self._in_step = DocumentIndex(self._file, self._models), None
+            self._index, self._in_step = DocumentIndex(self._file, self._models, self._names.name), None
             self._update(self._index)
         return self._index
 
@@ -177,7 +181,7 @@ class Library:
         total, batch, size = index.store.count(), dict[str, Contents](), 0
         with progress("Reading", iterable=keys, unit=" files") as counted:
             for key in counted:
-                batch[key] = read_contents(self._search, now.items[key], now.stamps[key])
+                batch[key] = read_contents(self._search, key, now.items[key], now.stamps[key])
                 size += len(batch[key].passages)
                 if total + size > MAX_PASSAGES:
                     raise UserError(f"the documents hold more than {MAX_PASSAGES:,} passages")
@@ -202,9 +206,12 @@ def summary(left_out: Sequence[LeftOut], most: int = _MOST_NAMED) -> list[str]:
     return lines
 
 
-def _places(items: Sequence[Source]) -> list[tuple[str, str]]:
-    """Documents are named by their paths as given, so two spellings of a folder have an index each."""
-    return [(str(item), os.path.abspath(item)) for item in items if isinstance(item, Path)]
+def _text_of(document: str, page: int | None, index: DocumentIndex) -> str | None:
+    return index.store.text_of(document, page)
+
+
+def _places(items: Sequence[Source]) -> list[str]:
+    return [os.path.realpath(item) for item in items if isinstance(item, Path)]
 
 
 @cache

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -71,10 +71,11 @@ def survey(given: Iterable[Source]) -> Survey:
     left_out: list[LeftOut] = []
     size, seen = 0, set[str]()
     for place, source in enumerate(given):
-        prefix = f"{place:08} "
+        prefix = _prefix(place)
         if isinstance(source, Document):
             items[prefix], stamps[prefix] = source, "text"
             continue
+        start = len(_start(source))
         for path in _files(source, left_out):
             if path in seen:
                 continue
@@ -84,10 +85,40 @@ def survey(given: Iterable[Source]) -> Survey:
             except OSError as error:
                 left_out.append(LeftOut(name_of(path), f"could not be read: {error.strerror}"))
                 continue
-            key = prefix + (path if path.isascii() else name_of(path))
+            key = prefix + (path[start:] if path.isascii() else name_of(path[start:]))
             items[key], stamps[key] = path, f"{stat.st_ino} {stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
             size += stat.st_size
     return Survey(items, stamps, left_out, size)
+
+
+class FileNames:
+    """A file is stored under its key and shown by its path as given, so that all spellings of a path share an index."""
+
+    def __init__(self, given: Sequence[Source]) -> None:
+        self._paths = {_prefix(place): item for place, item in enumerate(given) if isinstance(item, Path)}
+
+    def name(self, key: str) -> str:
+        prefix, _, rest = key.partition(" ")
+        path = self._paths[f"{prefix} "]
+        return name_of(_start(path)) + rest if rest else name_of(path)
+
+    def keys(self, name: str) -> list[str]:
+        """The keys that a file of this name could have."""
+        found = []
+        for prefix, path in self._paths.items():
+            start = name_of(_start(path))
+            if name == name_of(path) or name.startswith(start):
+                found.append(prefix + name[len(start) :])
+        return found
+
+
+def _prefix(place: int) -> str:
+    return f"{place:08} "
+
+
+def _start(folder: Path) -> str:
+    """What the paths in the folder begin with."""
+    return "" if folder == Path() else os.path.join(folder, "")
 
 
 def _existing(path: Path) -> Path:

@@ -3,7 +3,7 @@
 import json
 import sqlite3
 import weakref
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -72,9 +72,13 @@ def searched_text(passage: Passage) -> str:
 
 
 class Store:
-    """With no path it is in memory. Damage shows as `sqlite3.DatabaseError`."""
+    """With no path it is in memory. Damage shows as `sqlite3.DatabaseError`.
 
-    def __init__(self, path: Path | None = None) -> None:
+    A document that is stored under its source's key is given back under `shown(key)`.
+    """
+
+    def __init__(self, path: Path | None = None, shown: Callable[[str], str] = str) -> None:
+        self._shown = shown
         self._db = sqlite3.connect(path or ":memory:", _SECONDS_TO_WAIT, isolation_level=None, check_same_thread=False)
         self.close = weakref.finalize(self, self._db.close)
         # It can be built again, so nothing waits for the disk. Sorting must not put text in the system's temp folder.
@@ -144,13 +148,10 @@ class Store:
         rows = self._db.execute(
             "SELECT json_extract(value, '$[0]'), json_extract(value, '$[1]') FROM sources, json_each(left_out)"
         )
-        return [LeftOut(*row) for row in rows]
+        return [LeftOut(self._shown(name), reason) for name, reason in rows]
 
-    def text_of(self, document: str, page: int | None) -> str:
-        text = self._value("SELECT text FROM pages WHERE document = ? AND page = ?", document, _page_key(page))
-        if text is None:
-            raise KeyError((document, page))
-        return text
+    def text_of(self, document: str, page: int | None) -> str | None:
+        return self._value("SELECT text FROM pages WHERE document = ? AND page = ?", document, _page_key(page))
 
     def count(self, most: int = -1) -> int:
         """The number of passages, counted no further than `most`."""
@@ -166,10 +167,14 @@ class Store:
 
     def _hits(self, clause: str, value: Any) -> list[Hit]:
         rows = self._db.execute(f"SELECT id, source, number, passage FROM passages {clause}", [value]).fetchall()
+        return [Hit(key, source, number, self._passage(source, text)) for key, source, number, text in rows]
+
+    def _passage(self, source: str, text: str) -> Passage:
         try:
-            return [Hit(key, source, number, Passage.model_validate_json(text)) for key, source, number, text in rows]
+            passage = Passage.model_validate_json(text)
         except ValidationError as error:
             raise sqlite3.DatabaseError("a passage is damaged") from error
+        return passage.model_copy(update={"document": self._shown(source)}) if passage.document == source else passage
 
     def titled(self, phrases: Iterable[str]) -> set[int]:
         """The passages whose title is one of the phrases."""
