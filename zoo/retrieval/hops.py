@@ -5,8 +5,8 @@ from zoo.tasks.types import Passage, Query
 from zoo.text.mentions import find_mentions, plain
 from zoo.text.pipelines import RULE_BASED
 
-_FIRST_HOP = 6
-_FOLLOWED = (5, 3, 2)
+_FIRST_HOP = 10
+_FOLLOWED = (3, 2, 1)
 """How many paragraphs are reached from each of the best three of the first hop."""
 _CANDIDATES = 1_000
 
@@ -16,7 +16,8 @@ def two_hops(query: Query, index: DocumentIndex) -> list[Passage]:
     most = _FIRST_HOP + sum(_FOLLOWED)
     if index.store.count(most + 1) <= most:
         return in_reading_order(index.store.first(most))
-    chosen = index.search(query, _FIRST_HOP)
+    # The model ranks what it is given with a cross-encoder of its own.
+    chosen = index.search(query, _FIRST_HOP, reranked=0)
     for first, count in zip(chosen[: len(_FOLLOWED)], _FOLLOWED, strict=False):
         text = first.passage.text
         (mentions,) = find_mentions(RULE_BASED, [text], [()])

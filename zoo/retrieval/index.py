@@ -16,10 +16,11 @@ from zoo.text.mentions import plain
 from zoo.text.terms import index_terms
 
 SHORTLIST = 16
-"""How many passages the reranker reads."""
 _CANDIDATES = 200
 # A passage's score is its BM25 as a share of the best, plus its cosine and the reranker's log-odds at these weights.
 _MEANING_WEIGHT, _RERANKER_WEIGHT = 3.0, 0.25
+_STANDS_ALONE = 2.0
+"""A question that finds a passage of this score needs no history."""
 _TITLE_BONUS = 0.5
 _LONGEST_TITLE = 8
 _TURNS_SEARCHED = 2
@@ -59,8 +60,8 @@ class DocumentIndex:
     def remove(self, sources: Iterable[str]) -> None:
         self.store.remove(sources)
 
-    def search(self, query: Query | str, count: int = 5) -> list[Hit]:
-        """The best passages first.
+    def search(self, query: Query | str, count: int = 5, reranked: int = SHORTLIST) -> list[Hit]:
+        """The best passages first, after the reranker has read `reranked` of them.
 
         A question in a conversation may follow on or change the topic. So it is searched both alone and after the
         last turns, and the two rankings take turns, which keeps either from drowning the other.
@@ -70,9 +71,11 @@ class DocumentIndex:
         self._embed_if_quick()
         with self.store.transaction():
             if not query.history:
-                return self._ranked(alone, max(count, SHORTLIST))[:count]
+                return self._ranked(alone, count, reranked)
             readings = [query.in_context(_TURNS_SEARCHED), alone]
-            rankings = [self._ranked(text, max(count, SHORTLIST * 3 // 4)) for text in readings]
+            rankings = [self._ranked(text, count, reranked * 2 // 3) for text in readings]
+        if rankings[1] and rankings[1][0].score > _STANDS_ALONE:
+            rankings.reverse()
         merged: dict[int, Hit] = {}
         for hit in filter(None, chain.from_iterable(zip_longest(*rankings))):
             merged.setdefault(hit.id, hit)
@@ -124,23 +127,27 @@ class DocumentIndex:
         if self.models and self.store.unembedded(1) and not self.is_behind():
             self.embed_all()
 
-    def _ranked(self, text: str, count: int) -> list[Hit]:
-        scores = self.by_words(text)
-        named = self.by_title(text)
-        scores = {key: score * (1 + named.get(key, 0)) for key, score in scores.items()}
-        cosines = self.by_meaning(text)
-        # Any other passage is at most as near as the last of these.
-        floor = min(cosines.values(), default=0)
-        scores = summed(scores, {key: _MEANING_WEIGHT * (cosine - floor) for key, cosine in cosines.items()})
-        hits = [hit._replace(score=scores[hit.id]) for hit in self.store.hits(best(scores, count))]
-        if len(hits) < count:
-            hits += [hit for hit in self.store.first(count) if hit.id not in scores][: count - len(hits)]
-        if not self.models or len(hits) < 2:
-            return hits
+    def _ranked(self, text: str, count: int, reranked: int) -> list[Hit]:
+        hits = self._candidates(text, max(count, reranked))
+        if not (self.models and reranked and len(hits) > 1):
+            return hits[:count]
         terms = set(index_terms([text])[0])
         odds = self.models.reranker.score(text, [_excerpt(hit.passage, terms) for hit in hits]).tolist()
         hits = [hit._replace(score=hit.score + _RERANKER_WEIGHT * own) for hit, own in zip(hits, odds, strict=True)]
-        return sorted(hits, key=lambda hit: -hit.score)
+        return sorted(hits, key=lambda hit: -hit.score)[:count]
+
+    def _candidates(self, text: str, count: int) -> list[Hit]:
+        named = self.by_title(text)
+        words = {key: score * (1 + named.get(key, 0)) for key, score in self.by_words(text).items()}
+        cosines = self.by_meaning(text)
+        # Any other passage is at most as near as the last of these.
+        floor = min(cosines.values(), default=0)
+        scores = summed(words, {key: _MEANING_WEIGHT * (cosine - floor) for key, cosine in cosines.items()})
+        hits = [hit._replace(score=scores[hit.id]) for hit in self.store.hits(best(scores, count))]
+        if len(hits) < count:
+            # A model is always given something to read, and it may then decline.
+            hits += [hit for hit in self.store.first(count) if hit.id not in scores]
+        return hits[:count]
 
 
 def summed(*parts: Scores) -> Scores:

@@ -12,6 +12,8 @@ from zoo.tasks.multihop.records import MAX_PARAGRAPHS, MULTIHOP
 from zoo.tasks.rules.records import RULE_DIALOGUE, RULE_RETRIEVAL
 from zoo.tasks.types import Passage, Query
 
+_RERANKED = 12
+
 
 class Search:
     """Paragraphs, and those that two hops reach. A task from outside the package gets this too."""
@@ -58,7 +60,7 @@ class ConversationSearch(Search):
             if _joined_length(passages) <= self.whole_characters:
                 return passages
         chosen, size = [], 0
-        for hit in index.search(query, self._PASSAGES_READ):
+        for hit in index.search(query, self._PASSAGES_READ, _RERANKED):
             size += len(hit.passage.text)
             if size <= self.whole_characters or not chosen:
                 chosen.append(hit)
@@ -85,7 +87,7 @@ class RuleSections(Search):
             return index.store.first()
         # The history is all about the rule in question, so it is never a change of topic.
         asked = [turn.question for turn in query.history]
-        return index.search(" ".join([*asked, query.scenario, query.question]), self._SHORTLIST)
+        return index.search(" ".join([*asked, query.scenario, query.question]), self._SHORTLIST, _RERANKED)
 
 
 def _joined_length(passages: Sequence[Passage]) -> int:
