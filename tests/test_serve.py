@@ -18,7 +18,7 @@ import zoo
 from tests.search_models import search_models, write_notes  # noqa: F401
 from tests.support import READERS
 from tests.test_inference import pdf
-from zoo.serving.server import MAX_DOCUMENTS, MAX_REQUEST_BYTES, build_app
+from zoo.serving.server import MAX_DOCUMENTS, MAX_LINES, MAX_REQUEST_BYTES, build_app
 
 STORY = "🌉 Velm is a town. <img src=x onerror=alert(1)> You may fish if you have a permit."
 BROWSER = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
@@ -173,6 +173,8 @@ def test_odd_requests_are_answered_or_refused_in_a_line(servers):
     assert all(send(address, "/api/ask", body)[0] == 200 for address in servers.values())
     flood = {"question": "Where?", "documents": ["a"] * (MAX_DOCUMENTS + 1)}
     assert send(servers["sae"], "/api/ask", flood)[0] == 422
+    status, reply = send(servers["sae"], "/api/ask", flood | {"documents": ["a\n\n" * (MAX_LINES + 1)]})
+    assert status == 400 and "lines of text" in reply["detail"]
 
 
 def test_no_work_is_done_for_a_client_that_has_left(trained, monkeypatch):

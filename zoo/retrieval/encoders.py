@@ -27,6 +27,7 @@ _REVISIONS = {
 }
 _WINDOW_TOKENS = 256
 _QUERY_TOKENS = 96
+_SPARE_TOKENS = 16
 
 
 class Embedder(Encoder):
@@ -36,7 +37,9 @@ class Embedder(Encoder):
     def embed(self, texts: Sequence[str]) -> Tensor:
         """Unit vectors: the mean of each text's tokens."""
         sequences, rows = Sequences(), []
-        for ids in self.tokenizer.ids(texts):
+        for text, ids in zip(texts, self.tokenizer.ids(texts), strict=True):
+            # Prose has four characters a token. A table of numbers has one, and must not cost four times as much.
+            ids = ids[: _SPARE_TOKENS + len(text) // 3]
             placed = sequences.add_single(self.tokenizer, ids, min(_WINDOW_TOKENS, self.max_length))
             rows.append(np.concatenate([placed.prefix, placed.body, placed.suffix]))
         owners = longs(np.repeat(np.arange(len(texts)), [len(own) for own in rows]))

@@ -1,6 +1,7 @@
 """The web page and HTTP API. A request names no path, and the server keeps nothing about a visitor."""
 
 import asyncio
+import re
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, nullcontext
 from pathlib import Path
@@ -28,6 +29,9 @@ T = TypeVar("T")
 
 MAX_REQUEST_BYTES = 10_000_000
 MAX_DOCUMENTS = 10_000
+# Reading costs by the paragraph. Ten megabytes of wrapped prose have fewer lines than this.
+MAX_LINES = 150_000
+_LINE = re.compile(r"[^\r\n]+")
 _MOST_NAMED = 100
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _HEADERS = {
@@ -159,10 +163,13 @@ def build_app(reader: Reader, own: Library | None, host: str, names: Sequence[st
         if own and not request.documents:
             own.refresh()
             return own
-        return reader.index(
+        texts = [
             Document(str(i), item) if isinstance(item, str) else Document(**dict(item))
             for i, item in enumerate(request.documents)
-        )
+        ]
+        if sum(1 for item in texts for _ in _LINE.finditer(item.text)) > MAX_LINES:
+            raise UserError(f"a request may hold at most {MAX_LINES:,} lines of text; serve more with --docs")
+        return reader.index(texts)
 
     @app.post("/api/ask", response_model=Answer)
     async def ask(request: Asking, connection: Request) -> Response:
