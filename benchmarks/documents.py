@@ -82,6 +82,7 @@ def measure(model: str, folder: Path, questions: list[str]) -> str:
         assert colour in str(ask()), "the answer does not reflect the edit"
         return time.perf_counter() - start
 
+    reading = after_edit("orange", lambda: reader.index(folder).text_of(str(folder / "0" / "0.md")))
     edits = [
         after_edit("green", lambda: reader.ask(_ABOUT_NEWS, folder)),
         after_edit("purple", lambda: client.post("/api/ask", json={"question": _ABOUT_NEWS}).json()),
@@ -92,8 +93,9 @@ def measure(model: str, folder: Path, questions: list[str]) -> str:
     memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     disk = sum(file.stat().st_size for file in Path(os.environ["ZOO_CACHE"]).rglob("*")) / 1e9
     return (
-        f"{model}: {library.size:,} passages; first answer {first:.1f} s, later {later:.2f} s; after an edit "
-        f"{edits[0]:.2f} s, and {edits[1]:.2f} s through the server; with every vector, first search {loading:.1f} s, "
+        f"{model}: {library.size:,} passages; first answer {first:.1f} s, later {later:.2f} s; after an edit, "
+        f"reading {reading:.2f} s, an answer {edits[0]:.2f} s, through the server {edits[1]:.2f} s; "
+        f"with every vector, first search {loading:.1f} s, "
         f"later {median(searches):.2f} s (at most {max(searches):.2f}); memory {memory:.1f} GB, disk {disk:.2f} GB"
     )
 

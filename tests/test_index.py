@@ -123,6 +123,13 @@ def test_history_and_scenario_guide_the_search_and_a_new_topic_is_not_drowned():
     assert found(index, Query("1", "What do I do?", scenario="I go fishing.")) == ["fish"]
 
 
+def test_the_history_is_dropped_only_for_a_question_that_stands_alone(notes, monkeypatch):
+    monkeypatch.setattr(Reranker, "score", lambda _, query, texts: torch.full([len(texts)], 9 - 18 * ("it" in query)))
+    library, history = Library(Search(), [notes]), [Exchange(question="Is town 5 old?", answer="yes")]
+    assert library.find(Query("1", "Who crosses it?", history)).query.history == history
+    assert not library.find(Query("1", "How is the bridge in town 77?", history)).query.history
+
+
 def test_only_what_changed_is_read_again(notes, files_read):
     library = Library(Search(), [notes])
     assert "town 77 " in first(library, "Is town 77 old?") and library.unembedded == 0
@@ -199,7 +206,7 @@ def test_two_processes_build_one_index(notes):
 @pytest.mark.parametrize("role", ["EMBEDDER", "RERANKER"])
 def test_a_missing_model_is_an_error_only_where_a_search_is_needed(notes, monkeypatch, role):
     monkeypatch.setenv(f"ZOO_{role}", "nobody/nothing")
-    assert Library(ConversationSearch(), [notes / "1.md"]).find(Query("1", "Is it old?"))[0]
+    assert Library(ConversationSearch(), [notes / "1.md"]).find(Query("1", "Is it old?")).passages
     with pytest.raises(UserError, match=f"hf download nobody/nothing.*ZOO_{role}"):
         Library(Search(), [notes]).search("Is it old?")
 

@@ -147,7 +147,7 @@ def test_a_string_never_opens_a_file(reader):
 def test_the_second_hop_follows_a_mention(reader):
     filler = {f"Note {i}": f"The bridge in town {i} is old." for i in range(300)}
     library = reader("sae").index(DOCUMENTS | filler)
-    found, _ = library.find(Query("1", "Who set up the maker of the bridge in Velm?"))
+    found = library.find(Query("1", "Who set up the maker of the bridge in Velm?")).passages
     assert set(DOCUMENTS) <= {passage.document for passage in found} and len(found) <= 16
 
 

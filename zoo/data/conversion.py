@@ -73,8 +73,7 @@ class Converter:
         if documents:
             raise ValueError("field 'documents': a record that brings its own text cannot be answered from --docs")
         support, quoted = library.using(lambda index: _locate(example, index))
-        query = replace(query, support=support)
-        passages, shortlist = library.find(query)
+        query, passages, shortlist = library.find(replace(query, support=support))
         if training:
             passages = _with_gold(passages, query, [hit.passage for hit in quoted])
         record = self.task.record_type.from_query(query, passages).answered_as(query.id)

@@ -8,14 +8,14 @@ from zoo.text.pipelines import RULE_BASED
 _FIRST_HOP = 10
 _FOLLOWED = (3, 2, 1)
 """How many paragraphs are reached from each of the best three of the first hop."""
+MOST_READ = _FIRST_HOP + sum(_FOLLOWED)
 _CANDIDATES = 1_000
 
 
 def two_hops(query: Query, index: DocumentIndex) -> list[Passage]:
     """The second paragraph often shares few words with the question, so it is sought by what the first mentions."""
-    most = _FIRST_HOP + sum(_FOLLOWED)
-    if index.store.count(most + 1) <= most:
-        return in_reading_order(index.store.first(most))
+    if index.store.count(MOST_READ + 1) <= MOST_READ:
+        return in_reading_order(index.store.first())
     # The model ranks what it is given with a cross-encoder of its own.
     chosen = index.search(query, _FIRST_HOP, reranked=0)
     for first, count in zip(chosen[: len(_FOLLOWED)], _FOLLOWED, strict=False):

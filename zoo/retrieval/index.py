@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from itertools import accumulate, chain, zip_longest
 from pathlib import Path
 
@@ -30,7 +31,8 @@ _EXCERPT_CHARACTERS = 1_000
 _MOST_SCORED = 50_000
 _MOST_TERMS = 200
 # A search waits for this much text to be embedded, which is a few seconds on a CPU, and for no more.
-_PASSAGES_WAITED_FOR, _CHARACTERS_WAITED_FOR = 2_500, 500_000
+_PASSAGES_WAITED_FOR = 2_500
+_CHARACTERS_ON_DISK, _CHARACTERS_IN_MEMORY = 500_000, 200_000
 _EMBEDDED_AT_ONCE = 64
 
 Scores = dict[int, float]
@@ -45,6 +47,8 @@ class DocumentIndex:
     ) -> None:
         self.store, self.models = Store(path, shown), models
         self._vectors = Vectors(self.store)
+        # Work that is kept is worth a longer wait.
+        self._characters_waited_for = _CHARACTERS_ON_DISK if path else _CHARACTERS_IN_MEMORY
 
     @classmethod
     def of(cls, passages: Sequence[Passage]) -> "DocumentIndex":
@@ -80,6 +84,11 @@ class DocumentIndex:
         for hit in filter(None, chain.from_iterable(zip_longest(*rankings))):
             merged.setdefault(hit.id, hit)
         return list(merged.values())[:count]
+
+    def stands_alone(self, query: Query) -> bool:
+        """Whether the question finds a convincing passage without its history."""
+        hits = self.search(replace(query, history=()), 1, SHORTLIST // 2) if self.models else []
+        return any(hit.score > _STANDS_ALONE for hit in hits)
 
     def by_words(self, text: str, count: int = _CANDIDATES) -> Scores:
         """BM25 as a share of the best passage's."""
@@ -121,7 +130,7 @@ class DocumentIndex:
     def is_behind(self) -> bool:
         """Whether more is left to embed than a search will wait for."""
         lengths = self.store.unembedded(_PASSAGES_WAITED_FOR + 1).values()
-        return len(lengths) > _PASSAGES_WAITED_FOR or sum(lengths) > _CHARACTERS_WAITED_FOR
+        return len(lengths) > _PASSAGES_WAITED_FOR or sum(lengths) > self._characters_waited_for
 
     def _embed_if_quick(self) -> None:
         if self.models and self.store.unembedded(1) and not self.is_behind():

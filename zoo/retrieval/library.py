@@ -18,9 +18,9 @@ from zoo.progress import progress
 from zoo.retrieval.contents import read_contents
 from zoo.retrieval.encoders import SearchModels
 from zoo.retrieval.index import DocumentIndex
-from zoo.retrieval.search import Search
+from zoo.retrieval.search import Found, Search
 from zoo.retrieval.sources import Document, FileNames, Source, Survey, sources, survey
-from zoo.retrieval.store import FORMAT, Contents, Hit
+from zoo.retrieval.store import FORMAT, Contents
 from zoo.tasks.types import Collection, Passage, Query
 
 __all__ = ["Document", "Library", "sources"]
@@ -70,14 +70,15 @@ class Library:
         """The best passages first."""
         return [hit.passage for hit in self.using(lambda index: index.search(question, count))]
 
-    def find(self, query: Query) -> tuple[list[Passage], list[Hit]]:
-        """What a model is to read: passages, or else a shortlist of rules."""
-        found = self.using(lambda index: (self._search.find(query, index), self._search.shortlist(query, index)))
-        if not any(found):
+    def find(self, query: Query) -> Found:
+        """What a model is to read."""
+        found = self.using(partial(self._search.run, query))
+        if not (found.passages or found.shortlist):
             raise UserError("the documents hold no text")
-        if self._file and not self._has_said_behind and self.using(DocumentIndex.is_behind):
+        if not self._has_said_behind and self.using(DocumentIndex.is_behind):
             self._has_said_behind = True
-            log.info(f"{self.unembedded:,} passages are found by words alone until `zoo index` has embedded them")
+            remedy = "zoo index" if self._file else "library.embed()"
+            log.warning(f"{self.unembedded:,} passages are found by words alone until embedded; `{remedy}` does that")
         return found
 
     def embed(self, most: int | None = None) -> int:

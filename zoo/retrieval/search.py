@@ -1,9 +1,11 @@
 """For each task: how documents are cut into passages, and which of them a question is given."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 from zoo.documents import ParsedDocument, merged_paragraphs, paragraphs, read_string, sections
-from zoo.retrieval.hops import two_hops
+from zoo.retrieval.hops import MOST_READ, two_hops
 from zoo.retrieval.index import DocumentIndex, in_reading_order
 from zoo.retrieval.store import Hit
 from zoo.tasks.base import Task
@@ -13,6 +15,14 @@ from zoo.tasks.rules.records import RULE_DIALOGUE, RULE_RETRIEVAL
 from zoo.tasks.types import Passage, Query
 
 _RERANKED = 12
+
+
+class Found(NamedTuple):
+    query: Query
+    """As the model is to read it."""
+    passages: list[Passage]
+    shortlist: list[Hit]
+    """The rules to choose from, for a model that looks them up."""
 
 
 class Search:
@@ -38,9 +48,11 @@ class Search:
     def find(self, query: Query, index: DocumentIndex) -> list[Passage]:
         return two_hops(query, index)
 
-    def shortlist(self, query: Query, index: DocumentIndex) -> list[Hit]:
-        """The rules that a model which looks them up is to choose from."""
-        return []
+    def run(self, query: Query, index: DocumentIndex) -> Found:
+        """The model reads the last turns as part of the question, so after a change of topic they are dropped."""
+        if query.history and index.store.count(MOST_READ + 1) > MOST_READ and index.stands_alone(query):
+            query = replace(query, history=())
+        return Found(query, self.find(query, index), [])
 
 
 class ConversationSearch(Search):
@@ -66,6 +78,10 @@ class ConversationSearch(Search):
                 chosen.append(hit)
         return in_reading_order(chosen)
 
+    def run(self, query: Query, index: DocumentIndex) -> Found:
+        """The model was trained on conversations, and does better with all of the history."""
+        return Found(query, self.find(query, index), [])
+
 
 class RuleSections(Search):
     """Gives a shortlist and no passages, because these models choose among rules with a retriever of their own."""
@@ -82,12 +98,13 @@ class RuleSections(Search):
     def find(self, query: Query, index: DocumentIndex) -> list[Passage]:
         return []
 
-    def shortlist(self, query: Query, index: DocumentIndex) -> list[Hit]:
+    def run(self, query: Query, index: DocumentIndex) -> Found:
         if index.store.count(self._SHORTLIST + 1) <= self._SHORTLIST:
-            return index.store.first()
+            return Found(query, [], index.store.first())
         # The history is all about the rule in question, so it is never a change of topic.
         asked = [turn.question for turn in query.history]
-        return index.search(" ".join([*asked, query.scenario, query.question]), self._SHORTLIST, _RERANKED)
+        text = " ".join([*asked, query.scenario, query.question])
+        return Found(query, [], index.search(text, self._SHORTLIST, _RERANKED))
 
 
 def _joined_length(passages: Sequence[Passage]) -> int:

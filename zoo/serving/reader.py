@@ -166,8 +166,8 @@ class Reader:
             return self._saved[1].batch([self._record(query, []) for query in queries])
         records, rules = [], Collection()
         for query in queries:
-            passages, shortlist = library.find(query)
-            record = self._record(query, passages)
+            focused, passages, shortlist = library.find(query)
+            record = self._record(focused, passages)
             if shortlist:
                 record = record.model_copy(update={"shortlist": {hit.name: hit.score for hit in shortlist}})
                 rules |= {hit.name: hit.passage for hit in shortlist}
