@@ -114,7 +114,8 @@ def _locate(example: Example, index: DocumentIndex) -> tuple[list[Evidence], lis
 
     A quote that runs over a passage's end is found by its sentences.
     """
-    support, quoted = [], {}
+    support: list[Evidence] = []
+    quoted: dict[int, Hit] = {}
     for quote in example.quotes():
         scores = summed(index.by_words(quote), index.by_words(f"{example.question} {quote}"))
         hits = index.store.hits(best(scores, _PASSAGES_SEARCHED_FOR_A_QUOTE))

@@ -10,6 +10,7 @@ import numpy as np
 
 from zoo.progress import progress
 from zoo.retrieval.encoders import SearchModels
+from zoo.retrieval.sources import encodable
 from zoo.retrieval.store import Contents, Hit, Store, searched_text
 from zoo.retrieval.vectors import Vectors, as_bytes
 from zoo.tasks.types import Passage, Query
@@ -71,7 +72,7 @@ class DocumentIndex:
         last turns, and the two rankings take turns, which keeps either from drowning the other.
         """
         query = Query("", query) if isinstance(query, str) else query
-        alone = f"{query.scenario} {query.question}".strip()[-_QUERY_CHARACTERS:]
+        alone = encodable(f"{query.scenario} {query.question}".strip()[-_QUERY_CHARACTERS:])
         self._embed_if_quick()
         with self.store.transaction():
             if not query.history:

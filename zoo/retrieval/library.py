@@ -7,6 +7,7 @@ import threading
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -49,7 +50,9 @@ class Library:
         self._survey = survey(items)
         self._file = self._index_file()
         self._index: DocumentIndex | None = None
+        self._inode: int | None = None
         self._in_step: Any = None
+        """The state of the files and of the store when they last agreed."""
         self._has_said_behind = False
         self.using(self._update)
 
@@ -65,6 +68,10 @@ class Library:
         with self._lock:
             self._survey = survey(self._items)
             self.using(self._update)
+            if self._file:
+                # The cache keeps the indexes that were used last.
+                with suppress(OSError):
+                    os.utime(self._file.parent)
 
     def search(self, question: Query | str, count: int = 5) -> list[Passage]:
         """The best passages first."""
@@ -135,8 +142,13 @@ class Library:
             return work(self._opened())
 
     def _opened(self) -> DocumentIndex:
+        if self._index and self._file and _inode(self._file) != self._inode:
+            # The cache was cleared, or another process has built the index again.
+            self._index.store.close()
+            self._index, self._file = None, self._index_file()
         if self._index is None:
             self._index, self._in_step = DocumentIndex(self._file, self._models, self._names.name), None
+            self._inode = _inode(self._file) if self._file else None
             self._update(self._index)
         return self._index
 
@@ -211,6 +223,12 @@ def _text_of(document: str, page: int | None, index: DocumentIndex) -> str | Non
     return index.store.text_of(document, page)
 
 
+def _inode(file: Path) -> int | None:
+    with suppress(OSError):
+        return file.stat().st_ino
+    return None
+
+
 def _places(items: Sequence[Source]) -> list[str]:
     return [os.path.realpath(item) for item in items if isinstance(item, Path)]
 
@@ -219,6 +237,7 @@ def _places(items: Sequence[Source]) -> list[str]:
 def _reading_key() -> str:
     """An index outlives an upgrade only if the code that read and cut the files is unchanged."""
     package = Path(__file__).parents[1]
-    names = ["text/terms.py", "text/sentences.py", "text/paragraphs.py", "retrieval/search.py", "retrieval/store.py"]
+    names = [f"text/{name}.py" for name in ("terms", "sentences", "paragraphs")]
+    names += [f"retrieval/{name}.py" for name in ("contents", "search", "store")]
     files = [*sorted(package.glob("documents/*.py")), *(package / name for name in names)]
     return digest([file_digest(file) for file in files if file.is_file()], unicodedata.unidata_version)

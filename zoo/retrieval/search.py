@@ -71,7 +71,7 @@ class ConversationSearch(Search):
             passages = in_reading_order(index.store.first())
             if _joined_length(passages) <= self.whole_characters:
                 return passages
-        chosen, size = [], 0
+        chosen, size = list[Hit](), 0
         for hit in index.search(query, self._PASSAGES_READ, _RERANKED):
             size += len(hit.passage.text)
             if size <= self.whole_characters or not chosen:

@@ -52,7 +52,8 @@ def sources(documents: Documents) -> list[Source]:
         elif not isinstance(item.text, str):
             raise UserError(f"document '{item.name}' is a {type(item.text).__name__}; give its text as a string")
         else:
-            found.append(Document(*map(encodable, (item.name, item.text, item.title)), item.page, item.is_rule))
+            name, text, title = map(encodable, (str(item.name), item.text, item.title))
+            found.append(item._replace(name=name, text=text, title=title))
     return list(dict.fromkeys(found))
 
 
