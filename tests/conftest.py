@@ -10,6 +10,7 @@ import torch
 from hypothesis import settings
 
 from benchmarks.random_backbones import common_words, write_encoder, write_t5
+from tests.search_models import search_models  # noqa: F401  (It is used automatically.)
 from tests.support import DEMO, tiny_flags
 from zoo.cli.main import run
 

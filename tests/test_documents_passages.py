@@ -145,3 +145,8 @@ def test_a_pipeline_forgets_the_words_that_it_has_met(monkeypatch):
     pipelines.pipeline()(" ".join(f"visitor{number}" for number in range(200)))
     assert "visitor7" not in pipelines.pipeline().vocab.strings
     assert pipelines.pipeline() is pipelines.pipeline()
+
+
+def test_a_sentence_ends_where_scraped_text_has_lost_the_space():
+    text = "It had little income.It was a System.Console program ."
+    assert [text[start:end] for start, end in sentence_spans(text)] == [text[:21], text[21:]]

@@ -21,6 +21,8 @@ _SENTENCE_END = re.compile(
 )
 _UNSPACED_STOPS = "。！？"
 _NEXT_WORD = re.compile(r"""\s*+["'“‘«(\[$£€]*+(\w{0,20}\.?)""")
+_GLUED = re.compile(r"""["“]?([A-Z][a-z]{0,10})(?:['’][a-z]{1,2})?,? """)
+_PROSE = re.compile(r"\w,? [a-z]{2,} ?$")
 _LAST_WORD = re.compile(r"[\w.]*$")
 _LONGEST_WORD = 20
 # A letter or two between full stops: U.S., a.m., Ph.D.
@@ -77,7 +79,11 @@ def _ends_sentence(text: str, start: int, stop: re.Match[str]) -> bool:
     if stop["stop"][-1] in _UNSPACED_STOPS:
         return True
     if not text[stop.end() : stop.end() + 1].isspace():
-        return False
+        # Scraped text loses the space, as in "income.It was". In "System.Console" no sentence ends.
+        glued = _GLUED.match(text, stop.end())
+        return bool(
+            glued and glued[1] in _OPENERS and _PROSE.search(text[max(start, stop.start() - 40) : stop.start()])
+        )
     following = _NEXT_WORD.match(text, stop.end())
     next_word = following[1] if following else ""
     if stop["closers"] and next_word[:1].islower():
