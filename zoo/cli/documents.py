@@ -1,6 +1,7 @@
 """`ask`, `chat`, `index` and `serve`."""
 
 import logging
+import os
 import socket
 import sys
 from argparse import Namespace
@@ -8,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 import zoo
-from zoo.cli.display import show_answer, show_json
+from zoo.cli.display import one_line, show_answer, show_json
 from zoo.errors import UserError
 from zoo.retrieval.sources import sources
 from zoo.serving.reader import Chat, Reader
@@ -32,7 +33,24 @@ def _show(answer: Answer, as_json: bool) -> None:
 
 
 def ask(args: Namespace) -> None:
-    _show(_reader(args).ask(args.question, args.docs or None, scenario=args.scenario), args.json)
+    are_several = len(args.questions) > 1
+    if are_several:
+        _check_meant_as_questions(args.questions)
+    answers = _reader(args).ask_many(args.questions, args.docs or None, scenario=args.scenario)
+    for place, (question, answer) in enumerate(zip(args.questions, answers, strict=True)):
+        if are_several and not args.json:
+            gap = "\n" if place else ""
+            print(f"{gap}Question: {one_line(question)}")
+        _show(answer, args.json)
+
+
+def _check_meant_as_questions(questions: list[str]) -> None:
+    """The shell also makes several arguments of `--docs *.md`, and of one question without its quotes."""
+    for text in questions:
+        if os.path.exists(text):
+            raise UserError(f"'{text}' is a path, not a question; put --docs before each file or folder")
+    if all(len(text.split()) == 1 for text in questions) and not questions[0].endswith("?"):
+        raise UserError(f'put quotes around each question, as in "{" ".join(questions)}"')
 
 
 def _typed_lines() -> Iterator[str]:

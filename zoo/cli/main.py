@@ -103,10 +103,10 @@ def build_parser() -> argparse.ArgumentParser:
         sub.add_argument("--device", help="cpu, cuda or cuda:N; by default a GPU if there is one")
         return sub
 
-    ask = reader_verb("ask", "documents.ask", "answer a question from your documents, with evidence")
-    ask.add_argument("question")
+    ask = reader_verb("ask", "documents.ask", "answer questions from your documents, with evidence")
+    ask.add_argument("questions", nargs="+", metavar="QUESTION", help="one or more, each in quotes and answered alone")
     ask.add_argument("--scenario", default="", help="what is known about the person asking")
-    ask.add_argument("--json", action="store_true", help="print the answer as JSON")
+    ask.add_argument("--json", action="store_true", help="print each answer as a line of JSON")
     chat = reader_verb("chat", "documents.chat", "hold a conversation about your documents")
     chat.add_argument("--json", action="store_true", help="print each answer as a line of JSON")
     reader_verb("index", "documents.index", "read and embed a large folder ahead of its questions")

@@ -2,9 +2,10 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from zoo.documents import SUFFIXES, LeftOut, name_of
 from zoo.documents.folders import walk_folder
@@ -22,7 +23,10 @@ class Document(NamedTuple):
 
 Source = Document | Path
 """A text, a file or a folder."""
-Documents = str | Path | Document | Mapping[str, str] | Iterable[str | Path | Document]
+Documents = str | Path | Document | Mapping[str, str] | Iterable[str | Path | Document | Mapping[str, Any]]
+"""A mapping by itself is of name to text. In a list it is one document, with the plain form's `text` and `title`."""
+
+_KEYS = ("text", "title", "name", "page")
 
 
 class Survey(NamedTuple):
@@ -37,24 +41,55 @@ class Survey(NamedTuple):
 
 def sources(documents: Documents) -> list[Source]:
     """A string is always text, so that text from a stranger can never open a file."""
-    if isinstance(documents, Mapping):
-        documents = [Document(str(name), text, str(name)) for name, text in documents.items()]
+    items = _as_list(documents)
+    titles = Counter(_title(item) for item in items if isinstance(item, Mapping))
     found: list[Source] = []
-    for place, item in enumerate([documents] if isinstance(documents, str | Path | Document) else documents):
-        if isinstance(item, str):
+    for place, item in enumerate(items):
+        if isinstance(item, Mapping):
+            item = _from_mapping(item, place, titles)
+        elif isinstance(item, str):
             if item.strip() and os.path.exists(os.path.expanduser(item)):
                 raise UserError(f"{item!r} could be text or a path; pass Path({item!r}) to read it, or {{name: text}}")
             item = Document(str(place), item)
         if isinstance(item, Path):
             found.append(_existing(item.expanduser()))
         elif not isinstance(item, Document):
-            raise UserError(f"document {place} is a {type(item).__name__}; give a string, a Path or a Document")
+            raise UserError(f"document {place} is a {type(item).__name__}; give a string, a Path or a mapping")
         elif not isinstance(item.text, str):
             raise UserError(f"document '{item.name}' is a {type(item.text).__name__}; give its text as a string")
         else:
             name, text, title = map(encodable, (str(item.name), item.text, item.title))
             found.append(item._replace(name=name, text=text, title=title))
     return list(dict.fromkeys(found))
+
+
+def _as_list(documents: Documents) -> list[Any]:
+    if isinstance(documents, str | Path | Document):
+        return [documents]
+    if not isinstance(documents, Mapping):
+        return list(documents)
+    if documents.keys() == {"text", "title"}:
+        return [documents]
+    return [Document(str(name), text, str(name)) for name, text in documents.items()]
+
+
+def _from_mapping(item: Mapping[str, Any], place: int, titles: Counter[str]) -> Document:
+    """With no name it goes by its title, unless that is shared, or else by its place: as in the plain form."""
+    if unknown := [key for key in item if key not in _KEYS]:
+        raise UserError(f"document {place} has the unknown key {unknown[0]!r}; the keys are {', '.join(_KEYS)}")
+    if "text" not in item:
+        raise UserError(f"document {place} has no 'text'")
+    title, name, page = _title(item), item.get("name"), item.get("page")
+    if not isinstance(page, int | None):
+        raise UserError(f"document {place} has the page {page!r}; give a whole number")
+    if name is None:
+        name = title if title and titles[title] == 1 else str(place)
+    return Document(name, item["text"], title, page)
+
+
+def _title(item: Mapping[str, Any]) -> str:
+    title = item.get("title")
+    return "" if title is None else str(title)
 
 
 def encodable(text: str) -> str:

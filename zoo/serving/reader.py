@@ -111,10 +111,12 @@ class Reader:
             batch = self._batch([_query(question, history, scenario)], self.index(documents))
             return self.pipeline.inspect(batch)
 
-    def ask_many(self, questions: Iterable[str], documents: Documents | Library | None = None) -> list[Answer]:
+    def ask_many(
+        self, questions: Iterable[str], documents: Documents | Library | None = None, *, scenario: str = ""
+    ) -> list[Answer]:
         """Independent questions about the same documents, in batches."""
         questions = [questions] if isinstance(questions, str) else questions
-        queries = [Query(str(number), question) for number, question in enumerate(questions, 1)]
+        queries = [Query(str(number), question, scenario=scenario) for number, question in enumerate(questions, 1)]
         return self.answer(queries, self.index(documents))
 
     def chat(self, documents: Documents | Library | None = None) -> "Chat":
