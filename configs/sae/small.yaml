@@ -1,16 +1,22 @@
-# For a laptop CPU: adapters on encoders that already rank passages and answer single-hop questions.
+# For a laptop CPU: adapters on a pretrained reranker, and on an instruction-tuned reader.
 model:
   ranker: cross-encoder/ms-marco-MiniLM-L6-v2
-  reader: deepset/roberta-base-squad2
+  reader: google/flan-t5-base
   annotator: rules
   lora_rank: 8
   backbone_dropout: 0.0
-  lr: 4.0e-4
+  lr: 7.0e-4
   head_lr: 1.0e-3
   head_width: 192
-  titles: true
+  span_weight: 1.0
+  headings: true
   chain: true
-  span_prior: true
+  rank_prior: true
+  ranker_pool: 7
+  distractor_characters: 1800
+  retype_questions: true
+  max_answer_tokens: 80
+  abstain: false
 data:
   batch_size: 8
 trainer:

@@ -11,7 +11,15 @@ _TRAINER_FOR_TRAINING = (
 )
 _FOR_TRAINING = (
     *(f"trainer.{key}" for key in _TRAINER_FOR_TRAINING.split()),
-    *("data.sort_window", "data.weights", "data.caps", "patience", "checkpoint_minutes", "batch_devices"),
+    *(
+        "data.sort_window",
+        "data.weights",
+        "data.caps",
+        "data.dev_cap",
+        "patience",
+        "checkpoint_minutes",
+        "batch_devices",
+    ),
     *("optimizer", "lr_scheduler", "stages"),
 )
 _LIMIT_OF = {

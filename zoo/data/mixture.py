@@ -97,6 +97,8 @@ class Mixture:
         prepared = []
         for name, split in splits.items():
             library = self.library if split.dataset.name == "questions" or not split.dataset.task else None
+            if split.source.docs:
+                library = Library(search_for(self.task), sources(split.source.docs))
             if (
                 purpose == "scoring"
                 and not split.source.is_named_data_set

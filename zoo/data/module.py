@@ -118,6 +118,9 @@ class DataModule(LightningDataModule):
         purpose: Any = "predicting" if self._stage == "predict" else "scoring"
         self.evaluation = self.mixture.prepare(evaluation, purpose, pipeline, collection)
         self.training = self.mixture.prepare(training, "training", pipeline, collection)
+        if self._stage == "fit" and (most := self.settings.dev_cap):
+            for split in self.evaluation:
+                split.keep_evenly(most)
         if self._stage == "fit":
             self.mixture.report(self.training, self.evaluation)
         elif purpose == "scoring" and not self.settings.keep_trained:

@@ -122,6 +122,13 @@ class PreparedSplit:
                 "(--data.keep_trained true scores them)"
             )
 
+    def keep_evenly(self, most: int) -> None:
+        """Keeps that many gold records, spread over the file, since neighbours are often about the same text."""
+        items = self.table.numbers("item")
+        numbers = np.unique(items)
+        kept = numbers[np.linspace(0, len(numbers), min(most, len(numbers)), endpoint=False).astype(int)]
+        self.indices = np.flatnonzero(np.isin(items, kept))
+
     def records(self) -> list[Any]:
         """As the model reads them."""
         return [self.table.record(int(index)) for index in self.indices]

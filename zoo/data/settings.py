@@ -26,6 +26,8 @@ class DataSettings(BaseModel):
     """By source: how many times an epoch holds each of its records. 0.5 draws a new half for every epoch."""
     caps: dict[str, PositiveInt] = {}
     """By source: the most records that an epoch draws from it."""
+    dev_cap: PositiveInt | None = None
+    """The most validation records of each source that `fit` scores. They are spread evenly over its file."""
     batch_size: PositiveInt = 8
     """Records per step on each device. By default the preset's batch, divided among the devices."""
     eval_batch_size: PositiveInt = 16

@@ -40,6 +40,8 @@ class Description(BaseModel):
     name: str | None = None
     credit: str = ""
     format: str | None = None
+    docs: str | list[str] = []
+    """Files and folders to answer from, where the records are bare questions."""
     train: str | list[str] = []
     dev: str | list[str] = []
     test: str | list[str] = []
@@ -112,6 +114,7 @@ class Source:
         """`layout` names the data set that reads the files, where the source itself does not."""
         self.task, self.given = task, given
         self.declared: DataSet | None = None
+        self.docs: list[Path] = []
         self._named: DataSet | None = None
         self._listed: dict[str, tuple[Path, ...]] | None = None
         if is_named(given):
@@ -151,13 +154,16 @@ class Source:
             raise UserError(f"{self.path}: {first_problem(error)}") from error
         self.name = self.label = description.name or self.name
         self.credit = description.credit
-        self.declared = registry.dataset(description.format) if description.format else None
-        self._listed = {}
-        for split in _SPLIT_WORDS:
-            names = getattr(description, split)
-            self._listed[split] = tuple(
-                self.path.parent / name for name in ([names] if isinstance(names, str) else names)
-            )
+
+        def paths(names: str | list[str]) -> list[Path]:
+            return [self.path.parent / name for name in ([names] if isinstance(names, str) else names)]
+
+        self.docs = paths(description.docs)
+        if self.docs and (self.task.uses_collection or description.format not in (None, "questions")):
+            raise UserError(f"{self.path}: docs is for bare questions, and for models that look up no rules")
+        layout = "questions" if self.docs else description.format
+        self.declared = registry.dataset(layout) if layout else None
+        self._listed = {split: tuple(paths(getattr(description, split))) for split in _SPLIT_WORDS}
 
     def split(self, name: str) -> Split:
         """A file given directly stands for whichever split is asked for."""
@@ -187,7 +193,7 @@ class Source:
     def files_present(self) -> list[Path]:
         """Every file of every split that is already there. Nothing is downloaded."""
         if self._listed is not None or not self.path.is_dir():
-            return [self.path, *(path for files in (self._listed or {}).values() for path in files)]
+            return [self.path, *self.docs, *(path for files in (self._listed or {}).values() for path in files)]
         return [path for split in _SPLIT_WORDS for path in _files_of_split(self.path, split)]
 
     def would_read(self, path: Path) -> bool:

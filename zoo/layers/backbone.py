@@ -11,6 +11,7 @@ from torch import nn
 
 from zoo.errors import UserError
 from zoo.hub import MissingFile, hub_folder, revision_of
+from zoo.layers import int8
 from zoo.layers.lora import Adapters
 from zoo.text.tokenizer import Tokenizer
 
@@ -36,6 +37,19 @@ def backbone_folder(name: str) -> Path:
         return hub_folder(name, [*_TEXT_FILES, "pytorch_model.bin"], [*needed, [*_SAFETENSORS, "pytorch_model.bin"]])
 
 
+def is_t5(name: str) -> bool:
+    return _config(name, backbone_folder(name)).model_type == "t5"
+
+
+def _config(name: str, folder: Path) -> Any:
+    from transformers import AutoConfig
+
+    try:
+        return AutoConfig.from_pretrained(folder, trust_remote_code=False)
+    except ValueError as error:
+        raise UserError(f"'{name}' is not a model that transformers can load without running its code") from error
+
+
 @contextmanager
 def _quiet_loading() -> Iterator[None]:
     """transformers would report each pretraining head that goes unused. Missing weights are checked apart."""
@@ -56,14 +70,9 @@ class Backbone(nn.Module):
     """A hub model with its tokenizer."""
 
     def __init__(self, name: str, dropout: float | None, recompute: bool) -> None:
-        from transformers import AutoConfig
-
         super().__init__()
         self.name, self.recompute, self.folder = name, recompute, backbone_folder(name)
-        try:
-            self.config = AutoConfig.from_pretrained(self.folder, trust_remote_code=False)
-        except ValueError as error:
-            raise UserError(f"'{name}' is not a model that transformers can load without running its code") from error
+        self.config = _config(name, self.folder)
         rates = [key for key, value in self.config.to_dict().items() if "dropout" in key and isinstance(value, float)]
         if dropout is not None:
             self.config.update(dict.fromkeys(rates, dropout))
@@ -116,3 +125,11 @@ class Backbone(nn.Module):
         for parameter in self.parameters():
             if not parameter.requires_grad and parameter.dtype != dtype:
                 parameter.data = parameter.data.to(dtype)
+
+
+def train_in_int8(network: nn.Module, dtype: torch.dtype) -> None:
+    adapted = [module for module in network.modules() if isinstance(module, Backbone) and module.adapters.layers]
+    if not (adapted and adapted[0].device.type == "cpu" and dtype == torch.float32 and int8.is_fast()):
+        raise UserError("int8_training needs a lora_rank, the precision 32-true, and a CPU with AVX-512 VNNI")
+    for backbone in adapted:
+        backbone.adapters.trains_in_int8 = True

@@ -41,7 +41,15 @@ def _span_head(whole: Any, name: str) -> nn.Module:
     raise UserError(f"'{name}' has a kind of question-answering head that span_prior cannot use; set it to false")
 
 
+def _score_head(whole: Any, name: str) -> nn.Module:
+    if whole.config.num_labels != 1 or hasattr(whole, "pre_classifier") or not hasattr(whole, "classifier"):
+        raise UserError(f"'{name}' is not a BERT or RoBERTa cross-encoder with one score")
+    return nn.Sequential(getattr(whole.base_model, "pooler", None) or nn.Identity(), whole.classifier)
+
+
 class Encoder(Backbone):
+    """`span_head` keeps a pretrained reader's own head, and `score_head` that of a pretrained reranker."""
+
     def __init__(
         self,
         name: str,
@@ -49,6 +57,7 @@ class Encoder(Backbone):
         dropout: float | None = None,
         span_head: bool = False,
         recompute: bool = False,
+        score_head: bool = False,
     ) -> None:
         import transformers
 
@@ -56,7 +65,11 @@ class Encoder(Backbone):
         if self.config.is_encoder_decoder:
             raise UserError(f"'{name}' is an encoder-decoder, and a BERT-like encoder is needed here")
         self.span_head: nn.Module | None = None
-        if span_head:
+        self.score_head: nn.Module | None = None
+        if score_head:
+            whole = self._load(transformers.AutoModelForSequenceClassification)
+            self.model, self.score_head = whole.base_model, _score_head(whole, name)
+        elif span_head:
             whole = self._load(transformers.AutoModelForQuestionAnswering)
             self.model, self.span_head = whole.base_model, _span_head(whole, name)
         elif self.config.model_type == "dpr":
@@ -96,6 +109,11 @@ class Encoder(Backbone):
         """(rows, width) final states; or, given `layers`, (rows, layers, width) states of that many top layers."""
         self.adapters.merge()
         return encode_packed(partial(self._encode, layers=layers), self, sequences, rows)
+
+    def scores(self, firsts: Tensor) -> Tensor:
+        """The pretrained reranker's log-odds, from the states of each sequence's first token."""
+        assert self.score_head
+        return self.score_head(firsts[:, None])[:, 0]
 
     def _encode(self, pack: Pack, layers: int | None) -> Tensor:
         if self._packable:

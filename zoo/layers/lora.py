@@ -8,6 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from zoo.layers import int8
+
 SCALE = 2.0
 
 
@@ -15,14 +17,21 @@ class _MergedProduct(torch.autograd.Function):
     """`x @ merged.T` for rows `x`, with gradients for the two factors and none for the full matrix."""
 
     @staticmethod
-    def forward(ctx: Any, x: Tensor, merged: Tensor, bias: Tensor | None, down: Tensor, up: Tensor) -> Tensor:
-        ctx.save_for_backward(x, merged, down, up)
-        return functional.linear(x, merged, bias)
+    def forward(
+        ctx: Any, x: Tensor, merged: Tensor | int8.Rounded, bias: Tensor | None, down: Tensor, up: Tensor
+    ) -> Tensor:
+        ctx.save_for_backward(x, down, up)
+        ctx.merged = merged
+        if isinstance(merged, Tensor):
+            return functional.linear(x, merged, bias)
+        product = int8.times_transposed(x, merged)
+        return product if bias is None else product.add_(bias)
 
     @staticmethod
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
-        (x, merged, down, up), (grad,) = ctx.saved_tensors, grads
-        grad_x = grad @ merged if ctx.needs_input_grad[0] else None
+        (x, down, up), (grad,), grad_x = ctx.saved_tensors, grads, None
+        if ctx.needs_input_grad[0]:
+            grad_x = grad @ ctx.merged if isinstance(ctx.merged, Tensor) else int8.times(grad, ctx.merged)
         grad_down = (grad @ up.to(x.dtype)).T @ x
         grad_up = ((x @ down.to(x.dtype).T).T @ grad).T
         return grad_x, None, None, grad_down.to(down.dtype).mul_(SCALE), grad_up.to(up.dtype).mul_(SCALE)
@@ -38,17 +47,20 @@ class LoraLinear(nn.Module):
         self.down = nn.Parameter(torch.randn(rank, base.in_features) / math.sqrt(3 * base.in_features))
         self.up = nn.Parameter(torch.zeros(base.out_features, rank))
         self.merged = torch.empty(0)
+        self.rounded: int8.Rounded | None = None
 
-    def merge(self) -> None:
+    def merge(self, in_int8: bool = False) -> None:
         weight = self.weight
         with torch.no_grad(), torch.autocast(weight.device.type, enabled=False):
             self.merged = torch.addmm(weight, self.up.to(weight.dtype), self.down.to(weight.dtype), alpha=SCALE)
+            # An update smaller than one step of the rounding still tips its share of the weights over a step.
+            self.rounded = int8.Rounded.of(self.merged) if in_int8 else None
 
     def forward(self, x: Tensor) -> Tensor:
         x = x.to(self.merged.dtype)
         if torch.is_grad_enabled():
             # Reshaped out here, since a view that a custom function returns may not be changed in place.
-            rows = _MergedProduct.apply(x.flatten(0, -2), self.merged, self.bias, self.down, self.up)
+            rows = _MergedProduct.apply(x.flatten(0, -2), self.rounded or self.merged, self.bias, self.down, self.up)
             return rows.unflatten(0, x.shape[:-1])
         return functional.linear(x, self.merged, self.bias)
 
@@ -63,6 +75,7 @@ class Adapters:
                 if isinstance(child, nn.Linear) and child not in unused:
                     self.layers.append(LoraLinear(child, rank))
                     setattr(parent, name, self.layers[-1])
+        self.trains_in_int8 = False
         self._merged_from: Tensor | None = None
 
     def merge(self) -> None:
@@ -79,5 +92,5 @@ class Adapters:
             if before is not None and is_placed and torch.equal(current, before):
                 return
         for layer in self.layers:
-            layer.merge()
+            layer.merge(self.trains_in_int8 and torch.is_grad_enabled())
         self._merged_from = current

@@ -18,6 +18,7 @@ from zoo.data.features import Batch
 from zoo.data.module import DataModule
 from zoo.data.sampling import global_seed
 from zoo.errors import UserError
+from zoo.layers.backbone import train_in_int8
 from zoo.layers.devices import PRECISIONS
 from zoo.models.calibrate import calibrate
 from zoo.models.loading import adopt, load_pipeline
@@ -133,6 +134,8 @@ class ZooModule(LightningModule, ABC):
             part.place(self.pipeline.device, self.pipeline.compute_dtype)
 
     def on_train_start(self) -> None:
+        if getattr(self.settings, "int8_training", False):
+            train_in_int8(self.network, self.pipeline.compute_dtype)
         if data := self._data():
             note_training(self.pipeline, data, self.preset)
             data.results.clear()

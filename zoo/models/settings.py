@@ -53,9 +53,11 @@ class Settings(BaseModel):
 class TunedSettings(Settings):
     """For models that train their backbone."""
 
-    for_training = Settings.for_training | {"backbone_dropout"}
+    for_training = Settings.for_training | {"backbone_dropout", "int8_training"}
 
     lora_rank: Annotated[int, Field(ge=0)] | None = None
     """Train adapters of this rank and freeze the backbone. null trains all of it; 0 trains none."""
     backbone_dropout: Share | None = None
     """Dropout inside the backbone. null keeps the pretrained model's."""
+    int8_training: bool = False
+    """Round the adapted layers' products to 8 bits while training. For a CPU with AVX-512 VNNI but no bf16."""

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from zoo import hub
@@ -50,18 +50,7 @@ class Embedder(Encoder):
 
 class Reranker(Encoder):
     def __init__(self, name: str) -> None:
-        super().__init__(name, lora_rank=0)
-
-    def _load(self, loader: Any) -> Any:
-        """Keeps the head that scores a pair, which a plain encoder leaves behind."""
-        from transformers import AutoModelForSequenceClassification
-
-        whole = super()._load(AutoModelForSequenceClassification)
-        if self.config.num_labels != 1 or hasattr(whole, "pre_classifier") or not hasattr(whole, "classifier"):
-            raise UserError(f"'{self.name}' is not a BERT or RoBERTa cross-encoder with one score")
-        pooler = getattr(whole.base_model, "pooler", None)
-        self.head = nn.Sequential(pooler or nn.Identity(), whole.classifier)
-        return whole.base_model
+        super().__init__(name, lora_rank=0, score_head=True)
 
     def score(self, query: str, texts: Sequence[str]) -> np.ndarray:
         """The log-odds that each text answers the query. A long query keeps its end, and a long text its start."""
@@ -75,7 +64,7 @@ class Reranker(Encoder):
         with _inferring(self.device):
             states = self(sequences, np.array(firsts))
         with torch.inference_mode(), torch.autocast(self.device.type, enabled=False):
-            return self.head(states.float()[:, None])[:, 0].cpu().numpy()
+            return self.scores(states.float()).cpu().numpy()
 
 
 class SearchModels:

@@ -66,9 +66,8 @@ class Hit(NamedTuple):
 
 def searched_text(passage: Passage) -> str:
     """A passage often says what it is about only in the headings above it."""
-    headings = dict.fromkeys([*passage.headings[:1], *passage.headings[-2:], passage.title])
-    above = [heading[:200] for heading in headings if heading not in passage.text[: len(heading) + 10]]
-    return f"{' > '.join(above)}: {passage.text}" if above else passage.text
+    path = passage.heading_path()
+    return f"{path}: {passage.text}" if path else passage.text
 
 
 class Store:

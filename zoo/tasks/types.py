@@ -67,6 +67,11 @@ class Passage(Row):
     def original(self) -> str:
         return self.text if self.source is None else self.source
 
+    def heading_path(self) -> str:
+        """The outermost heading and the nearest two, apart from any that the text itself begins with."""
+        headings = dict.fromkeys([*self.headings[:1], *self.headings[-2:], self.title])
+        return " > ".join(heading[:200] for heading in headings if heading not in self.text[: len(heading) + 10])
+
     def span_of(self, item: Evidence) -> tuple[int, int] | None:
         """The part of `text` that a piece of evidence covers, if any."""
         origins = {self.page: -self.start} | {page: offset for offset, page in self.page_breaks}

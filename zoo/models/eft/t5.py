@@ -1,21 +1,14 @@
-"""T5's arithmetic on the weights of a `transformers` model, arranged for fusion.
-
-The encoder runs without padding. The decoder projects each example's keys and values once, for all its beams.
-"""
+"""T5's decoder, arranged for fusion. It projects each example's keys and values once, for all its beams."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
-from zoo.errors import UserError
-from zoo.layers.backbone import Backbone
 from zoo.layers.common import Ragged
-from zoo.layers.packing import Pack, attention, encode_packed, padding_bias
-from zoo.text.windows import Sequences
+from zoo.layers.packing import attention, padding_bias
+from zoo.layers.t5 import T5Backbone, norm
 
 KeysValues = tuple[Tensor, Tensor]
 
@@ -30,83 +23,10 @@ class Memory(NamedTuple):
         return Memory([(keys[examples], values[examples]) for keys, values in self.layers], self.bias[examples])
 
 
-class _UnitScale(torch.autograd.Function):
-    """Divides each row by its root mean square. torch's own CPU path takes many full-precision passes."""
-
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, epsilon: float) -> Tensor:
-        inverse = ((x * x).mean(-1, keepdim=True).float() + epsilon).rsqrt().to(x.dtype)
-        unit = x * inverse
-        ctx.save_for_backward(unit, inverse)
-        return unit
-
-    @staticmethod
-    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor, None]:
-        unit, inverse = ctx.saved_tensors
-        along = (grads[0] * unit).mean(-1, keepdim=True)
-        return (grads[0] - unit * along).mul_(inverse), None
-
-
-def _norm(layer: Any, x: Tensor) -> Tensor:
-    if x.device.type == "cpu":
-        return _UnitScale.apply(x, layer.variance_epsilon) * layer.weight
-    return functional.rms_norm(x, x.shape[-1:], layer.weight.to(x.dtype), layer.variance_epsilon)
-
-
-class T5(Backbone):
+class T5(T5Backbone):
     def __init__(self, name: str, lora_rank: int | None, dropout: float | None, recompute: bool) -> None:
-        from transformers import T5ForConditionalGeneration
-
         super().__init__(name, dropout, recompute)
-        if self.config.model_type != "t5":
-            raise UserError(f"'{name}' is a {self.config.model_type} model, and EFT needs T5 or Flan-T5")
-        self.model = self._load(T5ForConditionalGeneration)
         self._tune([self.model.encoder, self.model.decoder], lora_rank)
-        self.width: int = self.config.d_model
-        self.start: int = self.config.pad_token_id
-        self.end: int = self.config.eos_token_id
-
-    @property
-    def _rate(self) -> float:
-        return self.config.dropout_rate if self.training else 0.0
-
-    def _drop(self, x: Tensor) -> Tensor:
-        return functional.dropout(x, self._rate) if self._rate else x
-
-    def _heads(self, x: Tensor) -> Tensor:
-        return x.unflatten(-1, (self.config.num_heads, self.config.d_kv))
-
-    def _feed_forward(self, layer: Any, x: Tensor) -> Tensor:
-        dense, normed = layer.DenseReluDense, _norm(layer.layer_norm, x)
-        if not self.config.is_gated_act:
-            hidden = dense.act(dense.wi(normed))
-        elif self.config.dense_act_fn == "gelu_new":
-            gate = dense.wi_0(normed)
-            # The exact GELU is six times faster on a CPU, and within 5e-4 of the tanh form: less than bf16 rounds off.
-            exact = gate.dtype == torch.bfloat16 and gate.device.type == "cpu"
-            hidden = functional.gelu(gate, approximate="none" if exact else "tanh") * dense.wi_1(normed)
-        else:
-            hidden = dense.act(dense.wi_0(normed)) * dense.wi_1(normed)
-        return x + self._drop(dense.wo(self._drop(hidden)))
-
-    def _position_bias(self, stack: Any, length: int) -> Tensor:
-        return stack.block[0].layer[0].SelfAttention.compute_bias(length, length).contiguous()
-
-    def encode(self, sequences: Sequences, rows: np.ndarray) -> Tensor:
-        """Starts a pass: it also brings the decoder's adapters up to date."""
-        self.adapters.merge()
-        return encode_packed(self._encode_pack, self, sequences, rows)
-
-    def _encode_pack(self, pack: Pack) -> Tensor:
-        stack = self.model.encoder
-        x = self._drop(stack.embed_tokens(pack.ids))
-        masks = pack.masks(x.dtype, self._position_bias(stack, pack.groups[-1].width))
-        for block in stack.block:
-            own, normed = block.layer[0].SelfAttention, _norm(block.layer[0].layer_norm, x)
-            query, key, value = (self._heads(project(normed)) for project in (own.q, own.k, own.v))
-            x = x + self._drop(own.o(pack.attend(query, key, value, masks, self._rate).flatten(1)))
-            x = self._feed_forward(block.layer[1], x)
-        return self._drop(_norm(stack.final_layer_norm, x))
 
     def memory(self, states: Tensor, examples: Ragged) -> Memory:
         """`states` holds each example's fused tokens in turn."""
@@ -161,13 +81,12 @@ class T5(Backbone):
         stack = self.model.decoder
         x = self._drop(stack.embed_tokens(tokens))
         for index, block in enumerate(stack.block):
-            own, normed = block.layer[0].SelfAttention, _norm(block.layer[0].layer_norm, x)
+            own, normed = block.layer[0].SelfAttention, norm(block.layer[0].layer_norm, x)
             query, key, value = (self._heads(project(normed)) for project in (own.q, own.k, own.v))
             x = x + self._drop(own.o(attend_to_self(index, query, key, value).flatten(1)))
             cross = block.layer[1].EncDecAttention
-            query = by_example(self._heads(cross.q(_norm(block.layer[1].layer_norm, x)))).transpose(1, 2)
+            query = by_example(self._heads(cross.q(norm(block.layer[1].layer_norm, x)))).transpose(1, 2)
             attended = attention(query, *memory.layers[index], memory.bias, self._rate)
             x = x + self._drop(cross.o(flatten(attended.transpose(1, 2)).flatten(1)))
             x = self._feed_forward(block.layer[2], x)
-        x = self._drop(_norm(stack.final_layer_norm, x))
-        return self.model.lm_head(x * self.width**-0.5 if self.config.scale_decoder_outputs else x).float()
+        return self.model.lm_head(self._decoder_output(x)).float()

@@ -12,17 +12,19 @@ from torch import Tensor
 from zoo.data.features import Features, Featuriser, ints, unflatten
 from zoo.layers.common import Ragged, longs
 from zoo.layers.encoder import Encoder
+from zoo.layers.t5_reader import T5Reader
+from zoo.models.sae.distractors import ranked_in_training, read_in_training
 from zoo.models.sae.graph import RELATIONS, sentence_edges, title_links
 from zoo.models.sae.settings import SAESettings
 from zoo.tasks.multihop.labels import answer_spans
 from zoo.tasks.multihop.records import MultihopQuestion, Paragraph
 from zoo.text.mentions import Mentions, find_mentions, title_phrase
 from zoo.text.tokenizer import Tokenizer, Tokens, is_boundary
+from zoo.text.variation import retyped
 from zoo.text.windows import Sequences, check_question
 
 ANSWER_KINDS = (None, "yes", "no")
 IGNORED = -100
-_READ_WITHOUT_GOLD = 2
 
 
 class RankerInputs(NamedTuple):
@@ -36,11 +38,17 @@ class RankerInputs(NamedTuple):
     """(questions, 1 + paragraphs, paragraphs), as `title_links` gives."""
     grades: Tensor
     """Per paragraph: 2 if gold and holding the answer, 1 if gold, else 0. Empty outside training."""
+    unanswerable: Tensor
+    """Per question: 1 where none of its paragraphs is gold because none holds an answer."""
 
 
 class ReaderInputs(NamedTuple):
     sequences: Sequences
-    rows: np.ndarray
+    ids: Tensor
+    read: Ragged
+    """All the tokens of the sequences, by question."""
+    rows: Tensor
+    """Where the sentence tokens are among them."""
     tokens: Ragged
     """Sentence tokens by question. Titles are read but are not among them."""
     token_nodes: Tensor
@@ -64,17 +72,29 @@ class SAEFeaturiser(Featuriser[MultihopQuestion]):
 
     unusable_reason = "are not in their gold paragraphs; the rest of those records still trains"
 
-    def __init__(self, settings: SAESettings, ranker: Encoder, reader: Encoder) -> None:
+    def __init__(self, settings: SAESettings, ranker: Encoder, reader: Encoder | T5Reader) -> None:
         self.settings, self.ranker_tokenizer, self.reader_tokenizer = settings, ranker.tokenizer, reader.tokenizer
         self.ranker_length = min(settings.ranker_length, ranker.max_length)
         self.reader_length = min(settings.reader_length, reader.max_length)
 
     def key(self) -> Any:
         lengths = [self.ranker_length, self.reader_length]
-        chosen = self.settings.model_dump(include={"annotator", "titles", "chain"})
+        chosen = self.settings.model_dump(
+            include={
+                "annotator",
+                "titles",
+                "headings",
+                "chain",
+                "ranker_pool",
+                "distractor_characters",
+                "retype_questions",
+            }
+        )
         return [self.ranker_tokenizer.fingerprint, self.reader_tokenizer.fingerprint, lengths, chosen]
 
     def prepare(self, records: Sequence[MultihopQuestion], training: bool) -> list[Features]:
+        if training:
+            records = [self._for_training(record) for record in records]
         texts = [
             text
             for record in records
@@ -97,10 +117,17 @@ class SAEFeaturiser(Featuriser[MultihopQuestion]):
                 }
             )
         if training:
-            readings = self.readings(records, [_read_in_training(record) for record in records])
+            readings = self.readings(records, [read_in_training(record, self.settings) for record in records])
             for record, row, reading in zip(records, rows, readings, strict=True):
                 row |= reading | _labels(record, reading)
         return rows
+
+    def _for_training(self, record: MultihopQuestion) -> MultihopQuestion:
+        record = record.with_paragraphs(ranked_in_training(record, self.settings))
+        if not self.settings.retype_questions:
+            return record
+        context, question = record.question[: record.context_length], record.question[record.context_length :]
+        return record.model_copy(update={"question": context + retyped(question)})
 
     def readings(self, records: Sequence[MultihopQuestion], chosen: Sequence[Sequence[int]]) -> list[Features]:
         """The reader's features for the chosen paragraphs of each record."""
@@ -124,7 +151,8 @@ class SAEFeaturiser(Featuriser[MultihopQuestion]):
         return readings
 
     def _heading(self, paragraph: Paragraph) -> str:
-        return f"{html.unescape(paragraph.title)}: " if self.settings.titles and paragraph.title else ""
+        heading = paragraph.heading_path() if self.settings.headings else paragraph.title * self.settings.titles
+        return f"{html.unescape(heading)}: " if heading else ""
 
     def _tokens(self, record: MultihopQuestion, picks: Sequence[int], encoded: Sequence[Tokens]) -> Features:
         """A sentence becomes a node if it has any tokens."""
@@ -181,22 +209,26 @@ class SAEFeaturiser(Featuriser[MultihopQuestion]):
             Ragged.of(counts),
             torch.from_numpy(links),
             _joined(features, "grades"),
+            _joined(features, "unanswerable"),
         )
 
     def reader_inputs(self, readings: Sequence[Features]) -> ReaderInputs:
         sequences = Sequences()
-        rows, token_nodes, edges, first_node = [], [], [], 0
+        rows, token_nodes, edges, ends, first_node = [], [], [], [0], 0
         kept = [RELATIONS.index(name) for name in self.settings.relations]
         for reading in readings:
             placed = sequences.add_pair(self.reader_tokenizer, reading["asked"], reading["context"], self.reader_length)
             rows.append(placed.body[reading["in_sentence"] > 0])
+            ends.append(sequences.total)
             token_nodes.append(reading["token_node"] + first_node)
             links = reading["edges"].reshape(-1, 3) + np.array([0, first_node, first_node])
             edges.append(links[np.isin(links[:, 0], kept)])
             first_node += len(reading["node_paragraph"])
         return ReaderInputs(
             sequences,
-            np.concatenate(rows),
+            longs(np.concatenate(sequences.ids)),
+            Ragged.of(np.diff(ends)),
+            longs(np.concatenate(rows)),
             Ragged.of([len(part) for part in rows]),
             longs(np.concatenate(token_nodes)),
             Ragged.of([len(reading["node_paragraph"]) for reading in readings]),
@@ -237,16 +269,11 @@ def word_edges(record: MultihopQuestion, reading: Features) -> tuple[list[bool],
     return [is_boundary(text, start) for text, start, _ in tokens], [is_boundary(text, end) for text, _, end in tokens]
 
 
-def _read_in_training(record: MultihopQuestion) -> list[int]:
-    """An unanswerable question teaches that none of its sentences is support."""
-    return record.gold() if record.answerable else list(range(min(_READ_WITHOUT_GOLD, len(record.paragraphs))))
-
-
 def _support_labels(record: MultihopQuestion, reading: Features) -> np.ndarray:
     labels = []
     for index, sentence in zip(reading["node_paragraph"], reading["node_sentence"], strict=True):
         supporting = record.supporting(record.paragraphs[index])
-        labels.append(IGNORED if record.answerable and not supporting else sentence in supporting)
+        labels.append(IGNORED if index in record.gold_paragraphs and not supporting else sentence in supporting)
     return ints(labels)
 
 
@@ -266,6 +293,7 @@ def _labels(record: MultihopQuestion, reading: Features) -> Features:
     is_lost = not grades.any() or (start == IGNORED and not record.decision())
     return {
         "grades": grades,
+        "unanswerable": ints(not record.answerable),
         "support": _support_labels(record, reading),
         "targets": ints(ANSWER_KINDS.index(record.decision()) if grades.any() else IGNORED, start, end),
         "unusable": ints(record.answerable and is_lost),

@@ -12,6 +12,8 @@ from zoo.models.sae.features import RankerInputs
 from zoo.models.sae.settings import SAESettings
 
 PAIR_WIDTH = 100
+# A pretrained reranker is far surer than it should be on other kinds of question.
+_PRIOR_WEIGHT = 0.4
 
 
 class Ranking(NamedTuple):
@@ -67,7 +69,11 @@ class Ranker(nn.Module):
         super().__init__()
         self.settings = settings
         self.encoder = Encoder(
-            settings.ranker, settings.lora_rank, settings.backbone_dropout, recompute=settings.gradient_checkpointing
+            settings.ranker,
+            settings.lora_rank,
+            settings.backbone_dropout,
+            recompute=settings.gradient_checkpointing,
+            score_head=settings.rank_prior,
         )
         width, heads = self.encoder.width, self.encoder.config.num_attention_heads
         self.dropout = nn.Dropout(settings.dropout)
@@ -75,20 +81,25 @@ class Ranker(nn.Module):
         self.named = nn.Linear(3, width, bias=False) if settings.chain else None
         self.narrow = nn.Linear(width, PAIR_WIDTH) if settings.pairwise or settings.chain else None
         self.bilinear = nn.Bilinear(PAIR_WIDTH, PAIR_WIDTH, 1) if settings.pairwise else None
-        self.classifier = nn.Linear(width, 1) if settings.chain or not settings.pairwise else None
+        scores_singly = settings.chain or settings.rank_prior or not settings.pairwise
+        self.classifier = nn.Linear(width, 1) if scores_singly else None
         self.chain = ChainScorer() if settings.chain else None
         for layer in (self.bilinear, self.chain and self.chain.direct):
             if layer:
                 nn.init.normal_(layer.weight, std=1e-3)
 
     def forward(self, inputs: RankerInputs) -> Ranking:
-        summaries = self.encoder(inputs.sequences, inputs.firsts).float()
-        # A long paragraph is as relevant as its best window.
-        vectors = inputs.paragraphs.pad(inputs.windows.pad(summaries, NEVER).amax(1))
-        with torch.autocast(vectors.device.type, enabled=False):
-            return self.compare(self.dropout(vectors), inputs.paragraphs.real, inputs.links)
+        def by_paragraph(windows: Tensor) -> Tensor:
+            # A long paragraph is as relevant as its best window.
+            return inputs.paragraphs.pad(inputs.windows.pad(windows.float(), NEVER).amax(1))
 
-    def compare(self, vectors: Tensor, real: Tensor, links: Tensor) -> Ranking:
+        summaries = self.encoder(inputs.sequences, inputs.firsts)
+        vectors = by_paragraph(summaries)
+        prior = _PRIOR_WEIGHT * by_paragraph(self.encoder.scores(summaries)) if self.settings.rank_prior else None
+        with torch.autocast(vectors.device.type, enabled=False):
+            return self.compare(self.dropout(vectors), inputs.paragraphs.real, inputs.links, prior)
+
+    def compare(self, vectors: Tensor, real: Tensor, links: Tensor, prior: Tensor | None = None) -> Ranking:
         if self.named:
             in_question, names = links[:, 0], links[:, 1:]
             one_hop = (in_question[:, :, None] * names).amax(1)
@@ -99,6 +110,9 @@ class Ranker(nn.Module):
         singles = self.classifier(vectors).squeeze(-1) if self.classifier else vectors.new_zeros(real.shape)
         narrow = self.narrow(vectors) if self.narrow else vectors
         pairs = narrow @ self.bilinear.weight[0] @ narrow.mT + self.bilinear.bias if self.bilinear else None
+        if prior is not None:
+            singles = singles + prior
+            pairs = None if pairs is None else pairs + prior[:, :, None] - prior[:, None]
         chains = self.chain(narrow, singles, links).masked_fill(~distinct_pairs(real), NEVER) if self.chain else None
         return Ranking(real, singles, pairs, chains)
 
@@ -112,7 +126,7 @@ class Ranker(nn.Module):
             losses["pair"] = pair_loss(ranking.pairs, grades if self.settings.graded_scores else gold.long(), labelled)
         if self.classifier:
             each = functional.binary_cross_entropy_with_logits(ranking.singles, gold.float(), reduction="none")
-            losses["paragraph"] = masked_mean(each, labelled)
+            losses["paragraph"] = masked_mean(each, labelled | ranking.real & inputs.unanswerable.bool()[:, None])
         if ranking.chains is not None:
             # With one gold paragraph, any chain through it is right.
             alone = (gold.sum(1) == 1)[:, None, None] & (gold[:, :, None] | gold[:, None])

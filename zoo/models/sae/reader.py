@@ -2,17 +2,24 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from torch_geometric.nn import RGCNConv
 from torch_geometric.utils import scatter, softmax
 
+from zoo.errors import UserError
+from zoo.layers.backbone import is_t5
 from zoo.layers.common import NEVER, masked_mean, mlp
 from zoo.layers.encoder import Encoder
+from zoo.layers.t5_reader import FirstStep, T5Reader, unit_scale
 from zoo.models.sae.features import ANSWER_KINDS, IGNORED, ReaderInputs
 from zoo.models.sae.graph import RELATIONS
 from zoo.models.sae.settings import SAESettings
+
+# The decoder names a token and not its place, and an answer need not begin as the decoder would begin it.
+_START_WEIGHT = 0.5
 
 
 class Reading(NamedTuple):
@@ -58,17 +65,47 @@ class GatedGCN(nn.Module):
         return nodes
 
 
+def _encoder(settings: SAESettings) -> Encoder | T5Reader:
+    tuning = (settings.reader, settings.lora_rank, settings.backbone_dropout)
+    if not is_t5(settings.reader):
+        return Encoder(*tuning, span_head=settings.span_prior, recompute=settings.gradient_checkpointing)
+    if settings.span_prior:
+        raise UserError(f"'{settings.reader}' has no question-answering head for span_prior; set it to false")
+    return T5Reader(*tuning, recompute=settings.gradient_checkpointing)
+
+
+class Prior(NamedTuple):
+    """Logits that are added to the reader's own."""
+
+    start: Tensor
+    """Per sentence token."""
+    support: Tensor
+    """(questions, 1): the same for all of a question's sentences."""
+    kind: Tensor
+
+
+class DecoderPrior(nn.Module):
+    """Turns the first step of T5's decoder into an opinion on each of the reader's choices."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.verdict = nn.Linear(width, 1 + len(ANSWER_KINDS))
+        nn.init.zeros_(self.verdict.weight)
+
+    def forward(self, step: FirstStep, inputs: ReaderInputs) -> Prior:
+        start = inputs.read.flatten(step.tokens).index_select(0, inputs.rows)
+        best_start = inputs.tokens.pad(start, NEVER).amax(1, keepdim=True)
+        support, kind = self.verdict(unit_scale(step.state)).float().split([1, len(ANSWER_KINDS)], 1)
+        # The decoder's logits are only comparable within a question, and they also weigh in sentence pooling.
+        start = start - inputs.tokens.flatten(best_start.expand(inputs.tokens.real.shape))
+        return Prior(_START_WEIGHT * start, support, kind + torch.cat([best_start, step.yes_no], 1))
+
+
 class AnswerAndExplain(nn.Module):
     def __init__(self, settings: SAESettings) -> None:
         super().__init__()
         self.settings = settings
-        self.encoder = Encoder(
-            settings.reader,
-            settings.lora_rank,
-            settings.backbone_dropout,
-            span_head=settings.span_prior,
-            recompute=settings.gradient_checkpointing,
-        )
+        self.encoder = _encoder(settings)
         inputs = self.encoder.width
         width = settings.head_width or inputs
         self.span = mlp(inputs, width, 2)
@@ -78,10 +115,20 @@ class AnswerAndExplain(nn.Module):
         self.graph = GatedGCN(width, settings.hops) if settings.hops else None
         self.support = mlp(width, width, 1)
         self.kind = mlp(width, width, len(ANSWER_KINDS))
+        self.prior = DecoderPrior(inputs) if isinstance(self.encoder, T5Reader) else None
 
     def forward(self, inputs: ReaderInputs) -> Reading:
-        states = self.encoder(inputs.sequences, inputs.rows)
+        read = self.encoder(inputs.sequences, np.arange(inputs.sequences.total))
+        states, prior = read.index_select(0, inputs.rows), None
+        if self.prior:
+            assert isinstance(self.encoder, T5Reader)
+            states, prior = (
+                unit_scale(states),
+                self.prior(self.encoder.first_step(read, inputs.ids, inputs.read), inputs),
+            )
         span = self.span(states).float()
+        if prior:
+            span = span + functional.pad(prior.start[:, None], (0, 1))
         if self.encoder.span_head:
             span = span + self.encoder.span_head(states)
         scores = self.attention(states).float().squeeze(1) if self.attention else span.new_zeros(len(span))
@@ -95,7 +142,10 @@ class AnswerAndExplain(nn.Module):
             support = inputs.nodes.pad(self.support(nodes).squeeze(1), NEVER)
             summary = (support.softmax(1)[:, :, None] * inputs.nodes.pad(nodes)).sum(1)
             start, end = inputs.tokens.pad(span, NEVER).unbind(2)
-            return Reading(start, end, support, self.kind(summary))
+            kind = self.kind(summary)
+        if prior:
+            support, kind = support + prior.support, kind + prior.kind
+        return Reading(start, end, support, kind)
 
     def losses(self, inputs: ReaderInputs) -> dict[str, Tensor]:
         reading = self(inputs)

@@ -16,12 +16,19 @@ class SAESettings(TunedSettings):
         {"top_k", "oracle", "max_answer_tokens", "support_threshold", "complete_support", "abstain"}
     )
     adjustable = for_prediction | {"annotator", "ranker", "reader", "ranker_length", "reader_length"}
-    for_training = TunedSettings.for_training | {"span_weight", "graded_scores", "dropout"}
+    for_training = TunedSettings.for_training | {
+        "span_weight",
+        "graded_scores",
+        "dropout",
+        "ranker_pool",
+        "distractor_characters",
+        "retype_questions",
+    }
 
     ranker: str = "google-bert/bert-base-uncased"
     """The ranker's encoder: a hub name or a folder."""
     reader: str = "google-bert/bert-base-uncased"
-    """The reader's encoder."""
+    """The reader's encoder. Beyond the paper, it may be Flan-T5, whose decoder then gives its opinion too."""
     annotator: str = "en_core_web_sm"
     """Finds mentions for the sentence graph: a spaCy model's name or folder, or rules."""
     ranker_length: WindowLength = 350
@@ -58,6 +65,16 @@ class SAESettings(TunedSettings):
     """Mark an answer as a best guess when no sentence supports it. HotpotQA's scores count it all the same."""
     titles: bool = False
     """Beyond the paper: put each paragraph's title before its text."""
+    headings: bool = False
+    """Beyond the paper: put the headings above a paragraph before its text, in place of the title alone."""
+    rank_prior: bool = False
+    """Beyond the paper: add the score of the ranker encoder's own reranking head."""
+    ranker_pool: PositiveInt | None = None
+    """Beyond the paper: the ranker trains on this many of a question's paragraphs, the gold and the hardest."""
+    distractor_characters: NonNegativeInt = 0
+    """Beyond the paper: the reader trains on gold paragraphs with hard distractors, up to this much text in all."""
+    retype_questions: bool = False
+    """Beyond the paper: vary the letter case and the question mark of training questions."""
     chain: bool = False
     """Beyond the paper: choose the first two paragraphs together, knowing which names the other's title."""
     span_prior: bool = False

@@ -120,6 +120,10 @@ class MultihopQuestion(TaskRecord):
             return None
         return self.model_copy(update={"paragraphs": distractors or other.paragraphs, "gold_paragraphs": []})
 
+    def with_paragraphs(self, kept: Sequence[int]) -> Self:
+        gold = [place for place, index in enumerate(kept) if index in self.gold_paragraphs]
+        return self.model_copy(update={"paragraphs": [self.paragraphs[i] for i in kept], "gold_paragraphs": gold})
+
     def supporting(self, paragraph: Paragraph) -> list[int]:
         indices = (index - paragraph.first_sentence for name, index in self.facts or () if name == paragraph.document)
         return sorted({index for index in indices if 0 <= index < len(paragraph.sentences)})

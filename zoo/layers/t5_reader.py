@@ -1,0 +1,71 @@
+"""An instruction-tuned T5 as the encoder of an extractive reader.
+
+Its decoder takes one step and writes nothing. That step already knows much: whether the answer is yes or no, and
+otherwise which token the answer begins with.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from zoo.layers.common import Ragged, longs
+from zoo.layers.packing import padding_bias
+from zoo.layers.t5 import T5Backbone, norm
+from zoo.text.windows import Sequences
+
+_TRAINED_LENGTH = 512
+
+
+class FirstStep(NamedTuple):
+    state: Tensor
+    """(questions, width): the decoder's output."""
+    yes_no: Tensor
+    """(questions, 2): its logits for beginning with yes, and with no."""
+    tokens: Tensor
+    """(questions, tokens): its logit for beginning with each token that was read."""
+
+
+def unit_scale(states: Tensor) -> Tensor:
+    """T5's states are several times smaller than BERT's, which would slow the learning of the layers on top."""
+    return functional.rms_norm(states.float(), states.shape[-1:], eps=1e-6)
+
+
+class T5Reader(T5Backbone):
+    span_head = None
+
+    def __init__(self, name: str, lora_rank: int | None, dropout: float | None = None, recompute: bool = False) -> None:
+        super().__init__(name, dropout, recompute)
+        self._tune([self.model.encoder], lora_rank)
+        self.max_length = _TRAINED_LENGTH
+        # T5 has no segment marks, so words say which part is which.
+        self.tokenizer.opening, self.tokenizer.middle = self.tokenizer.ids(["Question:", "Context:"])
+        spellings = [ids[-1] for ids in self.tokenizer.ids(["yes", "Yes", "no", "No"])]
+        self.yes_no_ids: Tensor
+        self.register_buffer("yes_no_ids", longs(spellings).view(2, 2), persistent=False)
+
+    def forward(self, sequences: Sequences, rows: np.ndarray) -> Tensor:
+        return self.encode(sequences, rows)
+
+    def first_step(self, states: Tensor, ids: Tensor, questions: Ragged) -> FirstStep:
+        """`states` and `ids` hold each question's tokens in turn, from all of its windows."""
+        memory = questions.pad(states)
+        padding = padding_bias(questions.real, memory.dtype)[:, 0]
+        stack = self.model.decoder
+        x = stack.embed_tokens.weight[self.start].expand(len(memory), -1)
+        for block in stack.block:
+            own, cross = block.layer[0].SelfAttention, block.layer[1].EncDecAttention
+            # The first token can attend only to itself.
+            x = x + own.o(own.v(norm(block.layer[0].layer_norm, x)))
+            query = self._heads(cross.q(norm(block.layer[1].layer_norm, x)))
+            # With one query, it is far cheaper to project it than to project every token to a key and a value.
+            keys, values = (layer.weight.unflatten(0, query.shape[1:]) for layer in (cross.k, cross.v))
+            weights = (torch.einsum("qhs,hsw->qhw", query, keys) @ memory.mT + padding).softmax(-1)
+            x = x + cross.o(torch.einsum("qhw,hsw->qhs", weights @ memory, values).flatten(1))
+            x = self._feed_forward(block.layer[2], x)
+        state, vocabulary = self._decoder_output(x), self.model.lm_head.weight
+        yes_no = torch.einsum("qw,asw->qas", state, vocabulary[self.yes_no_ids]).float().logsumexp(2)
+        tokens = (vocabulary[questions.pad(ids)] @ state[:, :, None]).squeeze(2)
+        return FirstStep(state, yes_no, tokens.float())
