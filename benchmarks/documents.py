@@ -59,7 +59,7 @@ def seconds(work: Callable[..., Any], *args: Any) -> float:
 def add_random_vectors(index: DocumentIndex) -> None:
     """An exact search costs the same whatever the vectors hold, and a million real ones take hours on a CPU."""
     assert index.models
-    rng, width = np.random.default_rng(0), index.models.embedder.width
+    rng, width = np.random.default_rng(0), index.models.embedder.encoder.width
     while keys := list(index.store.unembedded(10_000)):
         vectors = (rng.standard_normal((len(keys), width), np.float32) / width**0.5).astype(np.float16)
         index.store.add_vectors(dict(zip(keys, map(np.ndarray.tobytes, vectors), strict=True)))

@@ -17,8 +17,10 @@ from transformers.modeling_outputs import BaseModelOutput
 
 from zoo.data.features import Batch
 from zoo.layers.backbone import Backbone
+from zoo.layers.common import Ragged
 from zoo.layers.encoder import Encoder
 from zoo.layers.lora import SCALE, Adapters, LoraLinear
+from zoo.layers.t5_reader import FirstStep, T5Reader
 from zoo.models.eft.features import Inputs
 from zoo.models.eft.network import EFTNetwork
 from zoo.models.eft.pipeline import EFTPipeline
@@ -58,6 +60,23 @@ class PlainEncoder(Encoder):
         ids, types = padded(sequences.ids, self.tokenizer.padding, self.device), padded(sequences.types, 0, self.device)
         return self._run(ids, types, layers, attention_mask=mask).index_select(
             0, torch.from_numpy(slots[rows]).to(self.device)
+        )
+
+
+class PlainT5Reader(T5Reader):
+    def forward(self, sequences: Sequences, rows: np.ndarray) -> Tensor:
+        mask, slots = mask_of(sequences, self.device)
+        states = self.model.encoder(padded(sequences.ids, 0, self.device), attention_mask=mask).last_hidden_state
+        return states.flatten(0, 1).index_select(0, torch.from_numpy(slots[rows]).to(self.device))
+
+    def first_step(self, states: Tensor, ids: Tensor, questions: Ragged) -> FirstStep:
+        start = torch.full((len(questions.real), 1), self.start, device=self.device)
+        memory = {"encoder_hidden_states": questions.pad(states), "encoder_attention_mask": questions.real}
+        state = self.model.decoder(start, **memory, use_cache=False).last_hidden_state[:, 0]
+        state = state * self.width**-0.5 if self.config.scale_decoder_outputs else state
+        logits = self.model.lm_head(state).float()
+        return FirstStep(
+            state, logits[:, self.yes_no_ids].view(-1, 2, 2).logsumexp(2), logits.gather(1, questions.pad(ids))
         )
 
 
@@ -130,6 +149,7 @@ class PlainSDNetReader(SDNetReader):
 
 _PLAIN_TYPES: dict[type, type] = {
     Encoder: PlainEncoder,
+    T5Reader: PlainT5Reader,
     EFTNetwork: PlainEFTNetwork,
     EFTPipeline: PlainEFTPipeline,
     SDNetReader: PlainSDNetReader,

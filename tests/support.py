@@ -27,7 +27,7 @@ needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs the benchma
 def tiny_settings(name, folder, **changes):
     bert, t5 = str(folder / "bert"), str(folder / "t5")
     return {
-        "sae": {"ranker": bert, "reader": bert, "head_width": 16},
+        "sae": {"ranker": bert, "reader": t5, "head_width": 16},
         "eft": {"backbone": t5, "entailment_width": 16, "max_answer_tokens": 12},
         "sdnet": {"encoder": bert, "hidden": 8, "word_width": 8},
         "dpr": {"query_encoder": bert},
@@ -96,4 +96,5 @@ def assert_same_answers(ours, theirs):
     assert len(ours) == len(theirs) > 0
     for one, other in zip(ours, theirs, strict=True):
         assert one.score == pytest.approx(other.score, abs=1e-4)
-        assert one.model_dump(exclude={"score", "probability"}) == other.model_dump(exclude={"score", "probability"})
+        scores = {"score": True, "probability": True, "alternatives": {"__all__": {"score"}}}
+        assert one.model_dump(exclude=scores) == other.model_dump(exclude=scores)

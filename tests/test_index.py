@@ -11,6 +11,7 @@ import torch
 from tests.search_models import search_models, write_notes  # noqa: F401
 from zoo.documents import LeftOut, read_file
 from zoo.errors import UserError
+from zoo.layers.encoder import Encoder
 from zoo.retrieval.encoders import Embedder, Reranker, SearchModels
 from zoo.retrieval.index import DocumentIndex
 from zoo.retrieval.library import Library, summary
@@ -110,7 +111,9 @@ def test_the_reranker_scores_as_transformers_does(monkeypatch):
     monkeypatch.setattr("zoo.retrieval.encoders.fast_at_bf16", lambda device: False)
     inputs = AutoTokenizer.from_pretrained(folder)(["where"] * 2, texts, padding=True, return_tensors="pt")
     expected = AutoModelForSequenceClassification.from_pretrained(folder)(**inputs).logits[:, 0]
-    assert Reranker(folder).eval().score("where", texts) == pytest.approx(expected.tolist(), abs=1e-6)
+    assert Reranker(Encoder(folder, 0, score_head=True).eval()).score("where", texts) == pytest.approx(
+        expected.tolist(), abs=1e-6
+    )
 
 
 def test_history_and_scenario_guide_the_search_and_a_new_topic_is_not_drowned():

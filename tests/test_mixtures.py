@@ -154,3 +154,12 @@ def test_fine_tuning_on_a_few_questions_calibrates_again(cli):
 def test_real_layouts_are_read(case, name, trained, cli):
     (path,) = (SHARED / "cases/files" / f"data-{case}").glob("dev.*")
     assert "f1" in json.loads(cli("validate", "--model", trained(name), "--data", path, "--json").out)
+
+
+def test_a_description_brings_its_own_documents_and_validation_can_be_capped(backbones, cli):
+    shutil.copytree(ROOT / "examples", "own")
+    Path("own/notes.yaml").write_text("docs: notes\ntrain: questions.jsonl\ndev: questions.jsonl\n")
+    limits = ["--data.dev_cap=3", "--trainer.max_steps=1", *tiny_flags("sae", backbones)]
+    result = cli("fit", "--model=sae", "--data=demo", "--data=own/notes.yaml", "--run_dir=run", *limits)
+    assert ", 6 validation records" in result.err
+    assert {"notes/overall", "demo/joint_f1"} <= read_json("run/metrics.json").keys()

@@ -10,7 +10,7 @@ from tests.support import build, demo, rng, shaken
 from zoo.datasets.hotpotqa import HotpotRow
 from zoo.models.sae.graph import RELATIONS, sentence_edges, title_links
 from zoo.models.sae.ranker import pair_loss, relevance
-from zoo.models.sae.reader import GatedGCN, pool_sentences
+from zoo.models.sae.reader import GatedGCN, RelationalConvolution, pool_sentences
 from zoo.tasks.multihop.labels import answer_spans
 from zoo.tasks.multihop.records import MultihopQuestion
 from zoo.tasks.types import Exchange, Passage, Query
@@ -59,6 +59,16 @@ def test_answer_logits_shape_the_sentence_vectors(pooling, reaches, backbones):
     assert (model.network.reader.span[0].weight.grad is not None) == reaches
 
 
+def test_the_convolution_equals_pygs():
+    from torch_geometric.nn import RGCNConv
+
+    torch.manual_seed(0)
+    ours, nodes, edges = shaken(RelationalConvolution(4, 3)), torch.randn(6, 4), torch.randint(3, (3, 12))
+    theirs = RGCNConv(4, 4, 3)
+    theirs.load_state_dict(ours.state_dict())
+    torch.testing.assert_close(ours(nodes, edges), theirs(nodes, edges[1:], edges[0]))
+
+
 def test_gcn_equals_its_formula():
     torch.manual_seed(0)
     graph, h = GatedGCN(4, hops=3), torch.randn(5, 4)
@@ -105,7 +115,7 @@ def test_the_span_label_is_a_whole_word_in_a_supporting_sentence():
 
 
 def test_long_text_is_read_to_its_end_in_one_graph(backbones):
-    model = build("sae", backbones, ranker_length=32, reader_length=32)
+    model = build("sae", backbones, reader=str(backbones / "bert"), ranker_length=32, reader_length=32)
     sentences = [*["The river is in the town."] * 30, "", "It was founded in spring."]
     record = question([["A", sentences], ["B", ["The town."]]], "spring", [["A", 31], ["B", 0]])
     inputs = model.pipeline.preparation({}).batch([record], rng()).inputs
@@ -119,7 +129,7 @@ def test_long_text_is_read_to_its_end_in_one_graph(backbones):
 
 def test_top_k_and_oracle_choose_what_is_read(backbones):
     for changes in ({"top_k": 3}, {"top_k": 1}, {"oracle": True}):
-        model = shaken(build("sae", backbones, **changes))
+        model = shaken(build("sae", backbones, read_threshold=0.0, **changes))
         records, preparation = demo(model, "dev")
         for record, answer in zip(records, model.pipeline.answer(preparation.batch(records)), strict=True):
             assert answer.selected == record.gold() if "oracle" in changes else len(answer.selected) == changes["top_k"]
@@ -146,7 +156,7 @@ def test_worker_processes_find_the_same_mentions(monkeypatch):
 
 
 def test_a_long_history_is_shortened_and_the_question_is_not(backbones):
-    model = build("sae", backbones, ranker_length=48, reader_length=48)
+    model = build("sae", backbones, reader=str(backbones / "bert"), ranker_length=48, reader_length=48)
     history = [Exchange(question="the town " * 30, answer="the river")]
     record = MultihopQuestion.from_query(
         Query("1", "who built the bridge", history), [Passage(document="a", text="Bo.")]

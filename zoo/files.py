@@ -44,11 +44,16 @@ def optional_cache(kind: str, *parts: str) -> Path | None:
 
 
 def index_folder(key: str) -> Path | None:
-    """A folder for the search indexes of one set of texts. Only the most recently used are kept."""
-    if folder := optional_cache("indexes", key):
+    """A folder for the search indexes of one set of texts."""
+    return recent_folder("indexes", key, _INDEXES_KEPT)
+
+
+def recent_folder(kind: str, key: str, kept: int) -> Path | None:
+    """A folder in the cache. Of those of its kind, only the most recently used are kept."""
+    if folder := optional_cache(kind, key):
         # Another process may be clearing them too.
         with suppress(FileNotFoundError):
-            for old in sorted(folder.parent.iterdir(), key=os.path.getmtime)[:-_INDEXES_KEPT]:
+            for old in sorted(folder.parent.iterdir(), key=os.path.getmtime)[:-kept]:
                 shutil.rmtree(old, ignore_errors=True)
     return folder
 

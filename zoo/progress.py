@@ -9,4 +9,4 @@ from tqdm import tqdm
 def progress(description: str, **options: Any) -> tqdm:
     interval = 0.2 if sys.stderr.isatty() else 30
     options |= {"dynamic_ncols": True} if sys.stderr.isatty() else {"position": 0}
-    return tqdm(desc=description, mininterval=interval, miniters=1, delay=2, leave=False, **options)
+    return tqdm(desc=description, mininterval=interval, miniters=1, leave=False, **{"delay": 2} | options)

@@ -26,5 +26,10 @@ no_titles:
   model: {titles: false}
 no_chain:
   model: {chain: false}
+no_rank_prior:
+  model: {rank_prior: false}
+no_distractors:
+  model: {distractor_characters: 0}
+# For a BERT-like reader that was trained on SQuAD.
 no_span_prior:
   model: {span_prior: false}

@@ -9,6 +9,7 @@ model:
   head_lr: 1.0e-3
   head_width: 192
   span_weight: 1.0
+  titles: true
   headings: true
   chain: true
   rank_prior: true
@@ -17,6 +18,7 @@ model:
   retype_questions: true
   max_answer_tokens: 80
   abstain: false
+  cite_answer: true
 data:
   batch_size: 8
 trainer:

@@ -41,5 +41,8 @@ def show_answer(answer: Answer) -> None:
     for item in answer.evidence:
         before, found, after = map(one_line, item.around(answer.text))
         print(f"  {one_line(item.place())}: {before}{found and bright + found + plain}{after}")
+    for other in answer.alternatives:
+        place = f", in {one_line(other.evidence[0].place())}" if other.evidence else ""
+        print(f"  Or: {one_line(other.text)}  (score {other.score:.2f}){place}")
     for note in answer.notes():
         print(f"  {one_line(note)}")

@@ -21,7 +21,8 @@ log = logging.getLogger("zoo")
 def _reader(args: Namespace) -> Reader:
     # A mistyped folder is reported before the model loads.
     sources(args.docs)
-    return zoo.load(args.model, args.device)
+    settings = {name: value for name in ("threshold", "backend") if (value := getattr(args, name)) is not None}
+    return zoo.load(args.model, args.device, **settings)
 
 
 def _show(answer: Answer, as_json: bool) -> None:

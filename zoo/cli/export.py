@@ -15,5 +15,5 @@ def export(args: Namespace) -> None:
         raise UserError("--public is for a hub repository; give --push USER/REPO")
     with tempfile.TemporaryDirectory() as scratch:
         folder = args.folder or Path(scratch, "model")
-        export_model(args.model, folder)
+        export_model(args.model, folder, args.onnx)
         print(push(folder, args.push, args.public) if args.push else folder)

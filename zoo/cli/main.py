@@ -100,6 +100,10 @@ def build_parser() -> argparse.ArgumentParser:
         sub = verb(name, handler, summary)
         sub.add_argument("--model", default=registry.DEFAULT_MODEL, help=f"{_TRAINED}; by default %(default)s")
         sub.add_argument("--docs", type=Path, action="append", default=[], help="a file or a folder; repeat for more")
+        sub.add_argument("--threshold", type=float, help="decline answers that score less; by default the model's own")
+        sub.add_argument(
+            "--backend", choices=["auto", "torch", "onnx"], help="onnx is int8; by default the model's own"
+        )
         sub.add_argument("--device", help="cpu, cuda or cuda:N; by default a GPU if there is one")
         return sub
 
@@ -120,6 +124,7 @@ def build_parser() -> argparse.ArgumentParser:
     export = verb("export", "export.export", "write a trained model to a folder, with a model card")
     export.add_argument("--model", required=True, help=_TRAINED)
     export.add_argument("folder", type=Path, nargs="?", help="a new or empty folder")
+    export.add_argument("--onnx", action="store_true", help="add the int8 graphs, so that it needs no backbone files")
     export.add_argument("--push", metavar="USER/REPO", help="upload it to the Hugging Face hub")
     export.add_argument("--public", action="store_true", help="make a new hub repository public")
 

@@ -12,6 +12,7 @@ from zoo.data.sampling import Share
 from zoo.data.settings import DataSettings
 from zoo.data.sources import Source, Split
 from zoo.errors import UserError
+from zoo.retrieval.encoders import SearchModels
 from zoo.retrieval.library import Library, sources
 from zoo.retrieval.rule_files import read_rules
 from zoo.retrieval.search import search_for
@@ -26,8 +27,8 @@ _FILES_BESIDE_DATA = ("id2snippet.json", "id_aliases.json")
 class Mixture:
     """Finding the files, which may download them, is apart from preparing them."""
 
-    def __init__(self, settings: DataSettings, task: Task) -> None:
-        self.settings, self.task = settings, task
+    def __init__(self, settings: DataSettings, task: Task, models: SearchModels | None = None) -> None:
+        self.settings, self.task, self._models = settings, task, models
         if settings.rules and not task.uses_collection:
             raise UserError(f"--data.rules does not apply to {task.benchmark}'s models; give their text as --docs")
         if settings.docs and settings.rules:
@@ -70,7 +71,7 @@ class Mixture:
     @cached_property
     def library(self) -> Library | None:
         docs = [Path(path) for path in self.settings.docs]
-        return Library(search_for(self.task), sources(docs)) if docs else None
+        return Library(search_for(self.task), sources(docs), self._models) if docs else None
 
     def collection_files(self) -> list[Path]:
         if self.settings.rules:
@@ -98,7 +99,7 @@ class Mixture:
         for name, split in splits.items():
             library = self.library if split.dataset.name == "questions" or not split.dataset.task else None
             if split.source.docs:
-                library = Library(search_for(self.task), sources(split.source.docs))
+                library = Library(search_for(self.task), sources(split.source.docs), self._models)
             if (
                 purpose == "scoring"
                 and not split.source.is_named_data_set

@@ -19,6 +19,7 @@ from zoo.data.settings import DataSettings
 from zoo.errors import UserError
 from zoo.layers.devices import to_device
 from zoo.recipes.scaling import split_batch
+from zoo.retrieval.encoders import SearchModels
 from zoo.tasks.types import Answer
 
 _EVALUATION_SORT_WINDOW = 16
@@ -103,7 +104,7 @@ class DataModule(LightningDataModule):
         settings = DataSettings.checked(model.recipe.get("data", {}) | self.given)
         # To pass a class here is consent to import it. The command checks those of a config file beforehand.
         with registry.allowing([name for name in (*settings.sources, settings.format) if name]):
-            return Mixture(settings, model.pipeline.task)
+            return Mixture(settings, model.pipeline.task, SearchModels(in_onnx=model.pipeline.runs_on_onnx))
 
     def _open(self) -> None:
         if self._is_open:

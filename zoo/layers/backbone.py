@@ -1,13 +1,13 @@
 """Loads a pretrained network by name and decides which of its weights train."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import xxhash
-from torch import nn
+from torch import Tensor, nn
 
 from zoo.errors import UserError
 from zoo.hub import MissingFile, hub_folder, revision_of
@@ -41,6 +41,13 @@ def is_t5(name: str) -> bool:
     return _config(name, backbone_folder(name)).model_type == "t5"
 
 
+def is_reranker(name: str) -> bool:
+    config = _config(name, backbone_folder(name))
+    return config.num_labels == 1 and any(
+        kind.endswith("SequenceClassification") for kind in config.architectures or ()
+    )
+
+
 def _config(name: str, folder: Path) -> Any:
     from transformers import AutoConfig
 
@@ -66,8 +73,23 @@ def _quiet_loading() -> Iterator[None]:
             logging.enable_progress_bar()
 
 
+class Graph(NamedTuple):
+    """A function of one sequence's tensors that can be traced, with inputs to trace it on."""
+
+    run: Callable[..., Any]
+    example: tuple[Tensor, ...]
+
+
 class Backbone(nn.Module):
     """A hub model with its tokenizer."""
+
+    model: Any
+    width: int
+    heads: int
+    max_length: int
+    has_decoder = False
+    layers_with_outliers: tuple[str, ...] = ()
+    """The names of linear layers whose input is far larger at a few tokens than at the rest."""
 
     def __init__(self, name: str, dropout: float | None, recompute: bool) -> None:
         super().__init__()
@@ -85,6 +107,15 @@ class Backbone(nn.Module):
         """What a saved model needs to fetch this backbone again, and to know that it is the same."""
         revision = revision_of(self.folder)
         return {"name": self.name, "fingerprint": self.fingerprint} | ({"revision": revision} if revision else {})
+
+    def graphs(self) -> dict[str, Graph]:
+        """What another back end must be able to run in its place."""
+        raise NotImplementedError
+
+    def facts(self) -> dict[str, Any]:
+        """What a network needs to know of it, beside its graphs."""
+        sizes = {"width": self.width, "heads": self.heads, "max_length": self.max_length}
+        return {"description": self.description(), **sizes}
 
     @property
     def device(self) -> torch.device:

@@ -54,6 +54,13 @@ def group_means(rows: Tensor, groups: Tensor, count: int) -> Tensor:
     return totals / sizes.view(-1, *[1] * (rows.dim() - 1))
 
 
+def group_softmax(scores: Tensor, groups: Tensor, count: int) -> Tensor:
+    """The softmax of each score among those of its group."""
+    highest = scores.new_full((count,), -torch.inf).scatter_reduce_(0, groups, scores.detach(), "amax")
+    weights = (scores - highest.index_select(0, groups)).exp()
+    return weights / weights.new_zeros(count).index_add_(0, groups, weights).index_select(0, groups)
+
+
 def span_scores(start: Tensor, end: Tensor, longest: int) -> Tensor:
     """(batch, positions, longest): the score of the span from position i to i + j."""
     return start[:, :, None] + following(end, longest, NEVER)

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from zoo.errors import UserError
-from zoo.layers.backbone import Backbone
+from zoo.layers.backbone import Backbone, Graph
 from zoo.layers.devices import shape_free_attention
-from zoo.layers.packing import Pack, encode_packed
+from zoo.layers.packing import Pack, encode_packed, example_sequence
 from zoo.text.windows import Sequences
 
 _PACKED = "zoo_packed"
@@ -82,13 +82,13 @@ class Encoder(Backbone):
             self.model.pooler = None
         self._tune([self.model], lora_rank)
 
-        self.width: int = self.config.hidden_size
+        self.width, self.heads = self.config.hidden_size, self.config.num_attention_heads
         self.depth: int = self.config.num_hidden_layers
         # RoBERTa and its kin number positions from just after the padding id.
         positions = getattr(getattr(self.model, "embeddings", None), "position_embeddings", None)
         padding_position = getattr(positions, "padding_idx", None)
         self._first_position = 0 if padding_position is None else padding_position + 1
-        self.max_length: int = self.config.max_position_embeddings - self._first_position
+        self.max_length = self.config.max_position_embeddings - self._first_position
         self._typed = getattr(self.config, "type_vocab_size", 0) > 1
         self._packable = type(self.model).config_class.model_type in _PACKABLE
         if self._packable:
@@ -114,6 +114,17 @@ class Encoder(Backbone):
         """The pretrained reranker's log-odds, from the states of each sequence's first token."""
         assert self.score_head
         return self.score_head(firsts[:, None])[:, 0]
+
+    def graphs(self) -> dict[str, Graph]:
+        if not self._packable:
+            raise UserError(f"the onnx backend cannot run a {self.config.model_type} model; use the torch backend")
+        graphs = {"states": Graph(lambda ids, types: self._encode(Pack.single(ids, types), None), example_sequence())}
+        states = torch.zeros(len(example_sequence()[0]), self.width)
+        if self.span_head:
+            graphs["span_head"] = Graph(self.span_head.forward, (states,))
+        if self.score_head:
+            graphs["scores"] = Graph(self.scores, (states,))
+        return graphs
 
     def _encode(self, pack: Pack, layers: int | None) -> Tensor:
         if self._packable:

@@ -18,9 +18,9 @@ class Rounded(NamedTuple):
     """(rows, 1)"""
 
     @classmethod
-    def of(cls, matrix: Tensor) -> "Rounded":
+    def of(cls, matrix: Tensor, steps: int = 127) -> "Rounded":
         largest = torch.maximum(matrix.amax(1, keepdim=True), -matrix.amin(1, keepdim=True))
-        scales = largest.clamp_(min=1e-30) / 127
+        scales = largest.clamp_(min=1e-30) / steps
         return cls((matrix * scales.reciprocal()).round_().to(torch.int8), scales)
 
 

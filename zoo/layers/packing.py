@@ -28,6 +28,7 @@ class _Shape(NamedTuple):
 _ON_CPU, _ON_GPU = _Shape(8, 256, 2048), _Shape(64, 16384, 16384)
 _LEAST_JOB_TOKENS, _LEAST_JOB_BALANCE = 256, 0.78
 _MASKED = -1e9
+_EXAMPLE_LENGTH = 19
 
 
 class Group(NamedTuple):
@@ -45,8 +46,17 @@ class Pack(NamedTuple):
     positions: Tensor
     groups: list[Group]
 
+    @classmethod
+    def single(cls, ids: Tensor, types: Tensor) -> "Pack":
+        """One sequence of any length, as a traced graph reads it."""
+        length = ids.shape[0]
+        return cls(ids, types, torch.arange(length), [Group(1, length, torch.ones(1, length, dtype=torch.bool))])
+
     def split(self, flat: Tensor) -> Iterator[tuple[Group, Tensor]]:
         """Each group's part of a (tokens, ...) tensor, as (sequences, width, ...)."""
+        if len(self.groups) == 1:
+            yield self.groups[0], flat.reshape(self.groups[0].sequences, -1, *flat.shape[1:])
+            return
         parts = flat.split([group.sequences * group.width for group in self.groups])
         for group, part in zip(self.groups, parts, strict=True):
             yield group, part.unflatten(0, (group.sequences, group.width))
@@ -65,6 +75,11 @@ class Pack(NamedTuple):
         return torch.cat([part.transpose(1, 2).flatten(0, 1) for part in attended])
 
 
+def example_sequence() -> tuple[Tensor, Tensor]:
+    """Ids and types to trace a graph on."""
+    return torch.arange(_EXAMPLE_LENGTH), torch.zeros(_EXAMPLE_LENGTH, dtype=torch.long)
+
+
 def padding_bias(real: Tensor, dtype: torch.dtype) -> Tensor:
     return torch.where(real, 0.0, max(_MASKED, torch.finfo(dtype).min / 2)).to(dtype)[:, None, None]
 
@@ -77,9 +92,9 @@ def _products_beat_fused_attention(device: str, dtype: torch.dtype) -> bool:
 
 def attention(query: Tensor, key: Tensor, value: Tensor, bias: Tensor, dropout: float) -> Tensor:
     """`softmax(query key^T + bias) value` on (batch, heads, length, size) tensors."""
-    if _products_beat_fused_attention(query.device.type, query.dtype):
+    if torch.compiler.is_exporting() or _products_beat_fused_attention(query.device.type, query.dtype):
         weights = (query @ key.transpose(-1, -2)).add_(bias).softmax(-1)
-        return functional.dropout(weights, dropout) @ value
+        return (functional.dropout(weights, dropout) if dropout else weights) @ value
     with shape_free_attention(query.device):
         return functional.scaled_dot_product_attention(query, key, value, bias.to(query.dtype), dropout, scale=1.0)
 

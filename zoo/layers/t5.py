@@ -31,13 +31,15 @@ class _UnitScale(torch.autograd.Function):
 
 
 def norm(layer: Any, x: Tensor) -> Tensor:
-    if x.device.type == "cpu":
+    if x.device.type == "cpu" and not torch.compiler.is_exporting():
         return _UnitScale.apply(x, layer.variance_epsilon) * layer.weight
     return functional.rms_norm(x, x.shape[-1:], layer.weight.to(x.dtype), layer.variance_epsilon)
 
 
 class T5Backbone(Backbone):
     """What the models that use T5 share. Each decides for itself which layers to tune and how to decode."""
+
+    layers_with_outliers = ("wo",)
 
     def __init__(self, name: str, dropout: float | None, recompute: bool) -> None:
         from transformers import T5ForConditionalGeneration
@@ -46,7 +48,7 @@ class T5Backbone(Backbone):
         if self.config.model_type != "t5":
             raise UserError(f"'{name}' is a {self.config.model_type} model, and T5 or Flan-T5 is needed here")
         self.model = self._load(T5ForConditionalGeneration)
-        self.width: int = self.config.d_model
+        self.width, self.heads = self.config.d_model, self.config.num_heads
         self.start: int = self.config.pad_token_id
         self.end: int = self.config.eos_token_id
 

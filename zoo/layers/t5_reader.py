@@ -11,8 +11,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from zoo.layers.backbone import Graph
 from zoo.layers.common import Ragged, longs
-from zoo.layers.packing import padding_bias
+from zoo.layers.packing import Pack, example_sequence, padding_bias
 from zoo.layers.t5 import T5Backbone, norm
 from zoo.text.windows import Sequences
 
@@ -35,6 +36,7 @@ def unit_scale(states: Tensor) -> Tensor:
 
 class T5Reader(T5Backbone):
     span_head = None
+    has_decoder = True
 
     def __init__(self, name: str, lora_rank: int | None, dropout: float | None = None, recompute: bool = False) -> None:
         super().__init__(name, dropout, recompute)
@@ -44,15 +46,28 @@ class T5Reader(T5Backbone):
         self.tokenizer.opening, self.tokenizer.middle = self.tokenizer.ids(["Question:", "Context:"])
         spellings = [ids[-1] for ids in self.tokenizer.ids(["yes", "Yes", "no", "No"])]
         self.yes_no_ids: Tensor
-        self.register_buffer("yes_no_ids", longs(spellings).view(2, 2), persistent=False)
+        self.register_buffer("yes_no_ids", longs(spellings), persistent=False)
 
     def forward(self, sequences: Sequences, rows: np.ndarray) -> Tensor:
         return self.encode(sequences, rows)
 
     def first_step(self, states: Tensor, ids: Tensor, questions: Ragged) -> FirstStep:
         """`states` and `ids` hold each question's tokens in turn, from all of its windows."""
-        memory = questions.pad(states)
-        padding = padding_bias(questions.real, memory.dtype)[:, 0]
+        padding = padding_bias(questions.real, states.dtype)[:, 0]
+        return self._first_step(questions.pad(states), questions.pad(ids), padding)
+
+    def graphs(self) -> dict[str, Graph]:
+        def first_step(states: Tensor, ids: Tensor) -> tuple[Tensor, ...]:
+            step = self._first_step(states[None], ids[None], states.new_zeros(()))
+            return step.state, step.yes_no, step.tokens[0]
+
+        ids, types = example_sequence()
+        return {
+            "states": Graph(lambda ids, types: self._encode_pack(Pack.single(ids, types)), (ids, types)),
+            "first_step": Graph(first_step, (torch.zeros(len(ids), self.width), ids)),
+        }
+
+    def _first_step(self, memory: Tensor, ids: Tensor, padding: Tensor) -> FirstStep:
         stack = self.model.decoder
         x = stack.embed_tokens.weight[self.start].expand(len(memory), -1)
         for block in stack.block:
@@ -62,10 +77,12 @@ class T5Reader(T5Backbone):
             query = self._heads(cross.q(norm(block.layer[1].layer_norm, x)))
             # With one query, it is far cheaper to project it than to project every token to a key and a value.
             keys, values = (layer.weight.unflatten(0, query.shape[1:]) for layer in (cross.k, cross.v))
-            weights = (torch.einsum("qhs,hsw->qhw", query, keys) @ memory.mT + padding).softmax(-1)
-            x = x + cross.o(torch.einsum("qhw,hsw->qhs", weights @ memory, values).flatten(1))
+            projected = (query.transpose(0, 1) @ keys).transpose(0, 1)
+            weights = ((memory @ projected.mT).mT + padding).softmax(-1)
+            attended = values @ (weights @ memory).permute(1, 2, 0)
+            x = x + cross.o(attended.permute(2, 0, 1).flatten(1))
             x = self._feed_forward(block.layer[2], x)
         state, vocabulary = self._decoder_output(x), self.model.lm_head.weight
-        yes_no = torch.einsum("qw,asw->qas", state, vocabulary[self.yes_no_ids]).float().logsumexp(2)
-        tokens = (vocabulary[questions.pad(ids)] @ state[:, :, None]).squeeze(2)
+        yes_no = (state @ functional.embedding(self.yes_no_ids, vocabulary).T).float().unflatten(1, (2, 2)).logsumexp(2)
+        tokens = (functional.embedding(ids, vocabulary) @ state[:, :, None]).squeeze(2)
         return FirstStep(state, yes_no, tokens.float())

@@ -8,7 +8,7 @@ import numpy as np
 
 from zoo.data.prepared import PreparedSplit
 from zoo.data.results import Result, Results
-from zoo.models.calibration import Calibration, calibration_error
+from zoo.models.calibration import Calibration, calibration_error, judge
 from zoo.models.pipeline import Pipeline
 
 log = logging.getLogger("zoo")
@@ -55,8 +55,7 @@ def calibrate(
             pipeline.calibration = Calibration.fit(*_columns(fitting))
             pipeline.provenance.card["calibration"] = report = _report(pipeline.calibration, judging)
             log.info("Calibration, in percent: " + ", ".join(f"{name} {value}" for name, value in report.items()))
-    if pipeline.calibration:
-        pipeline.calibration.apply(results.answers)
+    judge(results.answers, pipeline.calibration, pipeline.settings.threshold)
 
 
 def _columns(observations: Sequence[Observation]) -> tuple[list[dict[str, float]], np.ndarray]:

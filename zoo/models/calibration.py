@@ -10,6 +10,7 @@ from zoo.tasks.types import Answer
 KEPT_QUALITY = 0.9
 """The threshold is the highest that still lets this share of the right answers through."""
 _RIDGE, _NEWTON_STEPS, _BINS = 1.0, 25, 10
+_TINY = 1e-12
 
 Signals = Sequence[Mapping[str, float]]
 
@@ -67,11 +68,23 @@ class Calibration(BaseModel):
     def scores(self, signals: Signals) -> np.ndarray:
         return _sigmoid(self._logits(signals))
 
-    def apply(self, answers: Sequence[Answer]) -> None:
-        for answer in answers:
-            if self.weights.keys() <= answer.signals.keys():
-                answer.score = float(self.scores([answer.signals])[0])
-                answer.answered &= answer.score >= self.threshold
+    def rescore(self, answer: Answer) -> None:
+        score = float(self.scores([answer.signals])[0])
+        for item in answer.alternatives:
+            item.score *= score / max(answer.score, _TINY)
+        answer.score = score
+
+
+def judge(answers: Sequence[Answer], calibration: Calibration | None, threshold: float | None) -> None:
+    """Gives each answer its final score, and declines those below `threshold`: by default the calibration's own."""
+    for answer in answers:
+        least = threshold or 0.0
+        if calibration and calibration.weights.keys() <= answer.signals.keys():
+            calibration.rescore(answer)
+            least = calibration.threshold if threshold is None else threshold
+        was_given = answer.answered or answer.scored_too_low
+        answer.scored_too_low = was_given and answer.score < least
+        answer.answered = was_given and not answer.scored_too_low
 
 
 def calibration_error(scores: np.ndarray, quality: np.ndarray) -> float:

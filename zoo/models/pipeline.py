@@ -16,13 +16,16 @@ from zoo.errors import UserError
 from zoo.files import digest
 from zoo.layers.backbone import Backbone
 from zoo.layers.devices import to_device, use_prebuilt_kernels
-from zoo.models.calibration import Calibration
+from zoo.layers.onnx_backbone import OnnxBackbone
+from zoo.models.calibration import Calibration, judge
 from zoo.models.matrix import LabelledMatrix
 from zoo.models.settings import Settings
 from zoo.models.weights import own_weights
 from zoo.retrieval.step import RetrievalStep
 from zoo.tasks.base import Table, Task
 from zoo.tasks.types import Answer, Collection
+
+_OVERFLOWS = "this model's activations overflow in 16-mixed precision; use bf16-mixed or 32-true"
 
 
 @dataclass
@@ -94,8 +97,7 @@ class Pipeline(ABC):
             return []
         with torch.inference_mode(), self.autocast():
             answers = list(self.decode(to_device(batch, self.device)))
-        if self.calibration:
-            self.calibration.apply(answers)
+        judge(answers, self.calibration, self.settings.threshold)
         return answers
 
     def inspect(self, batch: Batch) -> dict[str, LabelledMatrix]:
@@ -121,9 +123,15 @@ class Pipeline(ABC):
     def device(self) -> torch.device:
         return next(self.network.parameters()).device
 
+    @property
+    def runs_on_onnx(self) -> bool:
+        return any(isinstance(module, OnnxBackbone) for module in self.network.modules())
+
     def place(self, device: torch.device, dtype: torch.dtype) -> None:
         """Readies the model and its parts to run on `device` under autocast to `dtype`."""
         self.check_precision(dtype)
+        if dtype == torch.float16 and any(getattr(module, "has_decoder", False) for module in self.network.modules()):
+            raise UserError(_OVERFLOWS)
         if device.type == "cuda":
             use_prebuilt_kernels()
         self.compute_dtype = dtype
@@ -137,7 +145,7 @@ class Pipeline(ABC):
     @classmethod
     def check_precision(cls, dtype: torch.dtype) -> None:
         if dtype == torch.float16 and not cls.works_in_fp16:
-            raise UserError("this model's activations overflow in 16-mixed precision; use bf16-mixed or 32-true")
+            raise UserError(_OVERFLOWS)
 
     def autocast(self) -> torch.autocast:
         enabled = self.compute_dtype != torch.float32

@@ -2,6 +2,8 @@
 
 import io
 import json
+import shutil
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -61,6 +63,8 @@ class SavedModel:
     @classmethod
     def of(cls, pipeline: Pipeline, weights: dict[str, Tensor] | None = None, **arguments: Any) -> "SavedModel":
         """`arguments` are those of a subclass's constructor."""
+        if pipeline.runs_on_onnx and weights != {}:
+            raise UserError("a model on the onnx backend has no weights to save; load it with backend='torch'")
         parts = {name: part.architecture for name, part in pipeline.parts.items()}
         manifest = Manifest(
             architecture=pipeline.architecture,
@@ -98,8 +102,8 @@ class SavedModel:
             raise UserError(f"{path} is damaged: {str(error).splitlines()[0]}") from error
         return cls(manifest, weights, trained_on, collection, {name: cls.read(path / name) for name in manifest.parts})
 
-    def write(self, folder: Path, readme: str | None = None) -> None:
-        """Writes a new folder, whole or not at all."""
+    def write(self, folder: Path, readme: str | None = None, folders: Mapping[str, Path] | None = None) -> None:
+        """Writes a new folder, whole or not at all. `folders` are copied into it, under the names given."""
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise UserError(f"{folder} is not an empty folder; saving a model never overwrites anything")
         with atomic(folder.resolve()) as scratch:
@@ -115,6 +119,8 @@ class SavedModel:
                 write_json(scratch / COLLECTION, _TEXTS.dump_python(self.collection, exclude_defaults=True))
             for name, part in self.parts.items():
                 part.write(scratch / name)
+            for name, source in (folders or {}).items():
+                shutil.copytree(source, scratch / name)
 
     def as_tensor(self) -> Tensor:
         """For a state dict, where tools expect nothing but tensors."""
@@ -206,4 +212,4 @@ def locate(name: str | Path) -> Path:
     # A mistyped local path is not sent to the hub.
     if path.exists() or str(name).count("/") != 1 or path.parent.exists() or path.parts[0] == "runs":
         raise UserError(f"--model {name}: no trained model there; give {registry.trained_choices()}")
-    return hub_folder(str(name), ["*.json", "*.safetensors"], [[MANIFEST], [WEIGHTS]])
+    return hub_folder(str(name), ["*.json", "*.safetensors", "*.onnx", "*.onnx.data"], [[MANIFEST], [WEIGHTS]])

@@ -8,6 +8,7 @@ from zoo.errors import UserError, first_problem
 
 Share = Annotated[float, Field(ge=0, le=1)]
 WindowLength = Annotated[int, Field(ge=32)]
+ALWAYS_ADJUSTABLE = frozenset({"threshold", "backend"})
 
 
 class Settings(BaseModel):
@@ -26,6 +27,8 @@ class Settings(BaseModel):
     """Those of the adjustable settings that training does not read, so that an ablation of them needs none."""
     parts: ClassVar[tuple[str, ...]] = ()
     """Settings that name another model: a trained one, or an architecture to train first."""
+    has_onnx: ClassVar[bool] = False
+    """Whether the network makes its backbones through `replaceable`, so that ONNX graphs can stand in for them."""
 
     optimizer: Literal["adamw", "adamax"] = "adamw"
     """The optimiser."""
@@ -41,6 +44,10 @@ class Settings(BaseModel):
     """What the learning rate does after the warm-up."""
     gradient_checkpointing: bool = False
     """Recompute the backbone's activations in the backward pass, to save memory."""
+    threshold: Share | None = None
+    """An answer that scores less is given only as a best guess. By default the one that calibration chose."""
+    backend: Literal["auto", "torch", "onnx"] = "torch"
+    """What runs a saved model's encoders when it answers. onnx is int8 on a CPU; auto is onnx wherever it can run."""
 
     @classmethod
     def checked(cls, values: dict[str, Any]) -> Self:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from zoo.errors import UserError
 from zoo.layers.common import group_means, longs
 from zoo.layers.devices import fast_at_bf16, send
 from zoo.layers.encoder import Encoder
+from zoo.layers.onnx_backbone import converted
 from zoo.text.windows import Sequences
 
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -30,9 +31,9 @@ _QUERY_TOKENS = 96
 _SPARE_TOKENS = 16
 
 
-class Embedder(Encoder):
-    def __init__(self, name: str) -> None:
-        super().__init__(name, lora_rank=0)
+class Embedder:
+    def __init__(self, encoder: Encoder) -> None:
+        self.encoder, self.tokenizer, self.device = encoder, encoder.tokenizer, encoder.device
 
     def embed(self, texts: Sequence[str]) -> Tensor:
         """Unit vectors: the mean of each text's tokens."""
@@ -40,21 +41,21 @@ class Embedder(Encoder):
         for text, ids in zip(texts, self.tokenizer.ids(texts), strict=True):
             # Prose has four characters a token. A table of numbers has one, and must not cost four times as much.
             ids = ids[: _SPARE_TOKENS + len(text) // 3]
-            placed = sequences.add_single(self.tokenizer, ids, min(_WINDOW_TOKENS, self.max_length))
+            placed = sequences.add_single(self.tokenizer, ids, min(_WINDOW_TOKENS, self.encoder.max_length))
             rows.append(np.concatenate([placed.prefix, placed.body, placed.suffix]))
         owners = longs(np.repeat(np.arange(len(texts)), [len(own) for own in rows]))
         with _inferring(self.device):
-            means = group_means(self(sequences, np.concatenate(rows)), send(owners, self.device), len(texts))
+            means = group_means(self.encoder(sequences, np.concatenate(rows)), send(owners, self.device), len(texts))
             return functional.normalize(means.float()).cpu()
 
 
-class Reranker(Encoder):
-    def __init__(self, name: str) -> None:
-        super().__init__(name, lora_rank=0, score_head=True)
+class Reranker:
+    def __init__(self, encoder: Encoder) -> None:
+        self.encoder, self.tokenizer, self.device = encoder, encoder.tokenizer, encoder.device
 
     def score(self, query: str, texts: Sequence[str]) -> np.ndarray:
         """The log-odds that each text answers the query. A long query keeps its end, and a long text its start."""
-        tokenizer, limit = self.tokenizer, min(_WINDOW_TOKENS + _QUERY_TOKENS, self.max_length)
+        tokenizer, limit = self.tokenizer, min(_WINDOW_TOKENS + _QUERY_TOKENS, self.encoder.max_length)
         asked, *bodies = tokenizer.ids([query, *texts])
         asked = asked[-min(_QUERY_TOKENS, limit // 2) :]
         marks = len(tokenizer.opening) + len(tokenizer.middle) + len(tokenizer.closing)
@@ -62,26 +63,26 @@ class Reranker(Encoder):
         sequences = Sequences()
         firsts = [sequences.add_pair(tokenizer, asked, body[:room], limit).firsts[0] for body in bodies]
         with _inferring(self.device):
-            states = self(sequences, np.array(firsts))
+            states = self.encoder(sequences, np.array(firsts))
         with torch.inference_mode(), torch.autocast(self.device.type, enabled=False):
-            return self.scores(states.float()).cpu().numpy()
+            return self.encoder.scores(states.float()).cpu().numpy()
 
 
 class SearchModels:
     """Each is loaded when a search first needs it. Documents that a model can read whole need neither."""
 
-    def __init__(self, device: torch.device | None = None) -> None:
-        self.device = device or torch.device("cpu")
+    def __init__(self, device: torch.device | None = None, in_onnx: bool = False) -> None:
+        self.device, self.in_onnx = device or torch.device("cpu"), in_onnx
         self.embedder_name = os.environ.get("ZOO_EMBEDDER") or EMBEDDER
         self.reranker_name = os.environ.get("ZOO_RERANKER") or RERANKER
 
     @property
     def embedder(self) -> Embedder:
-        return _loaded(Embedder, self.embedder_name, self.device)
+        return Embedder(_loaded("embedder", self.embedder_name, self.device, self.in_onnx))
 
     @property
     def reranker(self) -> Reranker:
-        return _loaded(Reranker, self.reranker_name, self.device)
+        return Reranker(_loaded("reranker", self.reranker_name, self.device, self.in_onnx))
 
     def keys(self) -> tuple[Any, Any]:
         """What tells the embedder and the reranker from others, without loading them."""
@@ -96,18 +97,18 @@ def _key(name: str) -> Any:
 
 
 @lru_cache(4)
-def _loaded(kind: Any, name: str, device: torch.device) -> Any:
-    role = kind.__name__.lower()
+def _loaded(role: str, name: str, device: torch.device, in_onnx: bool) -> Any:
+    build = partial(Encoder, name, lora_rank=0, score_head=role == "reranker")
     try:
         # Whether a search has run must not change the random numbers that training draws.
         with hub.pinned(_REVISIONS), torch.random.fork_rng(devices=[]):
-            model = kind(name)
+            model = converted([role, _key(name)], build) if in_onnx else build()
     except UserError as error:
         raise UserError(
             f"the search needs its {role}: {error}. Run `hf download {name}` where the hub can be reached, "
             f"or set ZOO_{role.upper()} to a folder that holds the model"
         ) from error
-    if fast_at_bf16(device):
+    if fast_at_bf16(device) and not in_onnx:
         # The head stays in full precision, since rounded scores would tie.
         model.model.to(torch.bfloat16)
     return model.to(device).eval()

@@ -126,7 +126,9 @@ class Library:
     def signature(self) -> str:
         """Changes when a search's results could."""
         missing = self.unembedded if self.using(DocumentIndex.is_behind) else 0
-        return digest(self._places, self._survey.items, self._survey.stamps, self._models.keys(), missing)
+        return digest(
+            self._places, self._survey.items, self._survey.stamps, self._models.keys(), self._models.in_onnx, missing
+        )
 
     def using(self, work: Callable[[DocumentIndex], T]) -> T:
         """Does `work` with the index. A damaged one is built again, and in memory if the disk fails twice."""

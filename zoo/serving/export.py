@@ -5,11 +5,15 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+import torch
 import yaml
 
 from zoo import registry
 from zoo.data.sources import credit_of
 from zoo.errors import UserError
+from zoo.layers.onnx_backbone import OnnxBackbone
+from zoo.models.backends import EXPORTED
+from zoo.models.loading import load_pipeline
 from zoo.models.saved import COLLECTION, Manifest, SavedModel, locate
 
 
@@ -19,10 +23,15 @@ def _with_parts(model: SavedModel) -> Iterator[Manifest]:
         yield from _with_parts(part)
 
 
-def export_model(name: str, target: Path) -> None:
-    """It imports nothing of the model's, and writes today's format."""
-    model = SavedModel.read(locate(name))
-    model.write(target, readme=model_card(model))
+def export_model(name: str, target: Path, with_onnx: bool = False) -> None:
+    """Writes today's format. Only the graphs need the model to be loaded, and its code imported."""
+    model, graphs = SavedModel.read(locate(name)), {}
+    if with_onnx:
+        network = load_pipeline(name, {"backend": "onnx"}, torch.device("cpu")).network
+        backbones = ((place, item) for place, item in network.named_modules() if isinstance(item, OnnxBackbone))
+        graphs = {f"{EXPORTED}/{place}": backbone.folder for place, backbone in backbones}
+        model.manifest.settings["backend"] = "auto"
+    model.write(target, readme=model_card(model), folders=graphs)
 
 
 def push(folder: Path, repository: str, public: bool) -> str:

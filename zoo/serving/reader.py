@@ -55,8 +55,9 @@ class Reader:
             place = torch.empty(0, device=device or default_device()).device
         except (RuntimeError, AssertionError) as error:
             raise UserError(f"the device '{device}' is not available") from error
-        self.pipeline = load_pipeline(model, settings)
-        self.pipeline.place(place, torch.bfloat16 if fast_at_bf16(place) else torch.float32)
+        self.pipeline = load_pipeline(model, settings, place)
+        in_bf16 = fast_at_bf16(place) and not self.pipeline.runs_on_onnx
+        self.pipeline.place(place, torch.bfloat16 if in_bf16 else torch.float32)
         self._search = search_for(self.pipeline.task)
         self._lock = threading.RLock()
         self._recent: Library | None = None
@@ -75,7 +76,9 @@ class Reader:
             if self._recent and self._recent.is_of(items):
                 self._recent.refresh()
             else:
-                self._recent = Library(self._search, items, SearchModels(self.pipeline.device))
+                self._recent = Library(
+                    self._search, items, SearchModels(self.pipeline.device, self.pipeline.runs_on_onnx)
+                )
             return self._recent
 
     def _saved_rules(self) -> Library:

@@ -155,6 +155,13 @@ class Query:
         return f"{context} {self.question}" if context else self.question
 
 
+class Alternative(BaseModel):
+    text: str
+    score: float
+    """On the scale of its answer's score, and never above it."""
+    evidence: list[Evidence] = []
+
+
 class Answer(BaseModel):
     id: str
     text: str
@@ -163,6 +170,10 @@ class Answer(BaseModel):
     answered: bool = True
     """False when `text` is only a best guess."""
     evidence: list[Evidence] = []
+    alternatives: list[Alternative] = []
+    """Other quotes that may answer the question, best first."""
+    scored_too_low: bool = Field(default=False, exclude=True, repr=False)
+    """Whether its score alone made it a best guess, which another threshold could undo."""
     signals: dict[str, float] = Field(default={}, exclude=True, repr=False)
     """The model's raw signs of confidence by name, from which the score is calibrated."""
 
@@ -178,7 +189,8 @@ class Answer(BaseModel):
         for item in self.evidence:
             before, found, after = map(html.escape, item.around(self.text))
             items.append(f"{before}<mark>{found}</mark>{after} <small>{html.escape(item.place())}</small>")
-        rows = "".join(f"<li>{item}</li>" for item in (*items, *map(html.escape, self.notes())))
+        others = [f"Or: {other.text} (score {other.score:.2f})" for other in self.alternatives]
+        rows = "".join(f"<li>{item}</li>" for item in (*items, *map(html.escape, [*others, *self.notes()])))
         body = f"<p>{verdict} <small>score {self.score:.2f}</small></p><ul>{rows}</ul>"
         # The classes keep a document's dollar signs from being typeset as mathematics.
         return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'

@@ -12,6 +12,7 @@ import tokenizers
 from zoo.errors import UserError
 from zoo.files import digest
 
+_ARRAYS = ("opening", "middle", "closing", "_plain")
 _ODD_SPACE = re.compile(r"[^\S \n]")
 
 
@@ -54,6 +55,19 @@ class Tokenizer:
         ids = np.array(probe.ids, dtype=np.int32)
         self.opening, self.middle, self.closing = ids[: first[0]], ids[first[-1] + 1 : second[0]], ids[second[-1] + 1 :]
         self.second_type: int = probe.type_ids[second[0]]
+
+    def as_json(self) -> str:
+        """All of it, so that `from_json` needs no `transformers`."""
+        marks = {name: getattr(self, name).tolist() for name in _ARRAYS}
+        plain = {name: value for name, value in vars(self).items() if isinstance(value, int | str)}
+        return json.dumps(plain | marks | {"_backend": self._backend.to_str()})
+
+    @classmethod
+    def from_json(cls, text: str) -> "Tokenizer":
+        state, tokenizer = json.loads(text), cls.__new__(cls)
+        arrays = {name: np.array(state[name], np.int32) for name in _ARRAYS}
+        tokenizer.__setstate__(state | arrays | {"_backend": tokenizers.Tokenizer.from_str(state["_backend"])})
+        return tokenizer
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # A copied or unpickled back end forgets this setting.

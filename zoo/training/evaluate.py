@@ -31,10 +31,10 @@ def evaluate(config: RunConfig, verb: str, others: Sequence[str] = ()) -> DataMo
     """Returns the data with its `results`. The model is averaged with any `others`."""
     seed_everything(config.values.seed_everything, verbose=False)
     changes = changed_settings(config)
-    model = load_module(config.init_from or "", changes)
+    trainer, data = build_trainer(config.trainer_arguments()), data_module(config)
+    model = load_module(config.init_from or "", changes, device=trainer.strategy.root_device)
     if others:
         model.pipeline.join([load_pipeline(other, changes) for other in others])
-    trainer, data = build_trainer(config.trainer_arguments()), data_module(config)
     data.predict_in_order = False
     # Before any other process is started, so that bad input is reported once.
     model.prepare_for(trainer)

@@ -3,14 +3,16 @@
 from collections.abc import Iterable
 
 import numpy as np
-import torch
 
 from zoo.data.features import Features
-from zoo.layers.common import NEVER, following, log_odds, span_scores
-from zoo.models.sae.features import ANSWER_KINDS, word_edges
+from zoo.layers.common import log_odds
+from zoo.models.sae.features import ANSWER_KINDS
 from zoo.models.sae.reader import Reading
 from zoo.models.sae.settings import SAESettings
+from zoo.models.sae.spans import candidate_spans
+from zoo.tasks.alternatives import distinct_alternatives
 from zoo.tasks.multihop.records import MultihopAnswer, MultihopQuestion, Paragraph
+from zoo.tasks.types import Alternative, Evidence
 
 
 def decode(record: MultihopQuestion, features: Features, reading: Reading, settings: SAESettings) -> MultihopAnswer:
@@ -19,12 +21,16 @@ def decode(record: MultihopQuestion, features: Features, reading: Reading, setti
     if not len(paragraph_of):
         return MultihopAnswer(id=record.id, text="", answered=False, facts=[])
 
-    kinds = reading.kind.softmax(0)
-    decision = ANSWER_KINDS[int(kinds.argmax())]
-    first, last, span_chance, span_score = _best_span(record, features, reading, settings.max_answer_tokens)
-    span_node = features["token_node"][first]
-    span = record.paragraphs[paragraph_of[span_node]].text[features["token_start"][first] : features["token_end"][last]]
-    chance = float(kinds.max()) * (1.0 if decision else span_chance)
+    def sentences(nodes: Iterable[int]) -> list[tuple[Paragraph, int]]:
+        return [(record.paragraphs[paragraph_of[node]], int(sentence_of[node])) for node in nodes]
+
+    def evidence(nodes: Iterable[int]) -> list[Evidence]:
+        return [paragraph.evidence(*paragraph.sentences[number]) for paragraph, number in sentences(nodes)]
+
+    kinds = reading.kind.softmax(0).tolist()
+    decision = ANSWER_KINDS[int(np.argmax(kinds))]
+    span, *others = candidate_spans(record, features, reading, settings)
+    chance = max(kinds) * (1.0 if decision else span.chance)
 
     support = reading.support[: len(paragraph_of)].numpy()
     cited = support > log_odds(settings.support_threshold)
@@ -32,44 +38,34 @@ def decode(record: MultihopQuestion, features: Features, reading: Reading, setti
     # The best sentence of each paragraph, best first.
     nodes_by_paragraph = [np.flatnonzero(paragraph_of == paragraph) for paragraph in np.unique(paragraph_of)]
     leaders = sorted((nodes[support[nodes].argmax()] for nodes in nodes_by_paragraph), key=lambda node: -support[node])
+    source = leaders[:1] if decision else list(span.nodes)
     if settings.complete_support:
-        cited[leaders[:2]] = True
-        cited[span_node] |= not decision
+        cited[[*leaders[:2], *source[:1]]] = True
+    if settings.cite_answer:
+        cited[source] = True
+    facts = np.flatnonzero(cited)
 
-    def sentences(nodes: Iterable[int]) -> list[tuple[Paragraph, int]]:
-        return [(record.paragraphs[paragraph_of[node]], int(sentence_of[node])) for node in nodes]
-
-    facts = sentences(np.flatnonzero(cited))
-    # A best guess still shows where it came from.
-    shown = facts or sentences([leaders[0] if decision else span_node] if abstains else [])
+    # A yes or a no has no rival among the spans, which were not asked for.
+    rivals = [
+        Alternative(text=item.text, score=chance * min(1, item.overlap / span.overlap), evidence=evidence(item.nodes))
+        for item in ([] if decision else others)
+    ]
     return MultihopAnswer(
         id=record.id,
-        text=decision or span.strip(),
+        text=decision or span.text,
         score=chance,
         answered=not abstains,
-        evidence=[paragraph.evidence(*paragraph.sentences[number]) for paragraph, number in shown],
-        facts=[paragraph.fact(number) for paragraph, number in facts],
+        # A best guess still shows where it came from.
+        evidence=evidence(facts if len(facts) or not abstains else source[:1]),
+        alternatives=distinct_alternatives(span.text, chance, rivals),
+        facts=[paragraph.fact(number) for paragraph, number in sentences(facts)],
         signals={
             "answer_log_odds": log_odds(chance),
             "is_span": not decision,
-            "span_score": 0.0 if decision else span_score,
+            "span_score": 0.0 if decision else span.score,
+            "overlap_log_odds": 0.0 if decision else log_odds(span.overlap),
             "best_support": support[leaders[0]],
+            "answer_support": support[source].max(),
             "weakest_support": support[leaders[-1]],
         },
     )
-
-
-def _best_span(
-    record: MultihopQuestion, features: Features, reading: Reading, longest: int
-) -> tuple[int, int, float, float]:
-    """The best run of whole words inside one paragraph: its first and last token, probability and score."""
-    paragraph = torch.from_numpy(features["node_paragraph"][features["token_node"]])[None]
-    start, end = (
-        logits[None, : len(allowed)] + NEVER * ~torch.tensor(allowed)
-        for logits, allowed in zip((reading.start, reading.end), word_edges(record, features), strict=True)
-    )
-    crosses = following(paragraph, longest, -1) != paragraph[:, :, None]
-    scores = span_scores(start, end, longest).masked_fill(crosses, -torch.inf).flatten()
-    best = int(scores.argmax())
-    first, extra = divmod(best, longest)
-    return first, first + extra, float(scores.softmax(0)[best]), max(float(scores[best]), -50.0)

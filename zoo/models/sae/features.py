@@ -151,8 +151,8 @@ class SAEFeaturiser(Featuriser[MultihopQuestion]):
         return readings
 
     def _heading(self, paragraph: Paragraph) -> str:
-        heading = paragraph.heading_path() if self.settings.headings else paragraph.title * self.settings.titles
-        return f"{html.unescape(heading)}: " if heading else ""
+        heading = paragraph.heading_path() if self.settings.headings else paragraph.title
+        return f"{html.unescape(heading)}: " if heading and self.settings.titles else ""
 
     def _tokens(self, record: MultihopQuestion, picks: Sequence[int], encoded: Sequence[Tokens]) -> Features:
         """A sentence becomes a node if it has any tokens."""

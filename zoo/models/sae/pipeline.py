@@ -14,7 +14,7 @@ from zoo.models.sae.decoding import decode
 from zoo.models.sae.features import SAEFeaturiser
 from zoo.models.sae.inspection import matrices
 from zoo.models.sae.network import SAENetwork
-from zoo.models.sae.ranker import Ranking, ranked
+from zoo.models.sae.ranker import Ranking, needed, ranked
 from zoo.models.sae.reader import Reading
 from zoo.models.sae.settings import SAESettings
 from zoo.tasks.multihop.records import MULTIHOP, MultihopAnswer, MultihopQuestion
@@ -58,17 +58,18 @@ class SAEPipeline(Pipeline):
 
     def _read(self, batch: Batch) -> tuple[Ranking, list[_Read]]:
         ranking = to_device(self.network.ranker(batch.inputs.ranker), _CPU)
-        chosen = list(map(self._choose, batch.records, ranked(ranking).tolist()))
+        chosen = list(map(self._choose, batch.records, ranked(ranking).tolist(), needed(ranking).tolist()))
         featuriser = self.featuriser({})
         features = featuriser.readings(batch.records, chosen)
         logits = to_device(self.network.reader(to_device(featuriser.reader_inputs(features), self.device)), _CPU)
         readings = [Reading(*rows) for rows in zip(*logits, strict=True)]
         return ranking, list(map(_Read, chosen, features, readings))
 
-    def _choose(self, record: MultihopQuestion, order: list[int]) -> list[int]:
+    def _choose(self, record: MultihopQuestion, order: list[int], chances: list[float]) -> list[int]:
         """Paragraphs keep the order of the record, as in training."""
         if not self.settings.oracle:
-            return sorted(order[: min(self.settings.top_k, len(record.paragraphs))])
+            best, *others = order[: min(self.settings.top_k, len(record.paragraphs))]
+            return sorted([best, *(index for index in others if chances[index] >= self.settings.read_threshold)])
         if record.facts is None:
             raise UserError(f"record '{record.id}' has no supporting_facts, which --model.oracle needs")
         return record.gold()

@@ -1,13 +1,16 @@
 """Select: scores the paragraphs of a question against one another."""
 
+from functools import partial
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from zoo.layers.backbone import is_reranker
 from zoo.layers.common import NEVER, masked_mean, mlp
 from zoo.layers.encoder import Encoder
+from zoo.layers.onnx_backbone import replaceable
 from zoo.models.sae.features import RankerInputs
 from zoo.models.sae.settings import SAESettings
 
@@ -64,18 +67,18 @@ class ChainScorer(nn.Module):
         return ordered + ordered.mT
 
 
+def _encoder(settings: SAESettings) -> Encoder:
+    tuning = (settings.ranker, settings.lora_rank, settings.backbone_dropout)
+    has_prior = settings.rank_prior and is_reranker(settings.ranker)
+    return Encoder(*tuning, recompute=settings.gradient_checkpointing, score_head=has_prior)
+
+
 class Ranker(nn.Module):
     def __init__(self, settings: SAESettings) -> None:
         super().__init__()
         self.settings = settings
-        self.encoder = Encoder(
-            settings.ranker,
-            settings.lora_rank,
-            settings.backbone_dropout,
-            recompute=settings.gradient_checkpointing,
-            score_head=settings.rank_prior,
-        )
-        width, heads = self.encoder.width, self.encoder.config.num_attention_heads
+        self.encoder = replaceable("ranker.encoder", partial(_encoder, settings))
+        width, heads = self.encoder.width, self.encoder.heads
         self.dropout = nn.Dropout(settings.dropout)
         self.attention = nn.MultiheadAttention(width, heads, batch_first=True) if settings.paragraph_attention else None
         self.named = nn.Linear(3, width, bias=False) if settings.chain else None
@@ -95,7 +98,7 @@ class Ranker(nn.Module):
 
         summaries = self.encoder(inputs.sequences, inputs.firsts)
         vectors = by_paragraph(summaries)
-        prior = _PRIOR_WEIGHT * by_paragraph(self.encoder.scores(summaries)) if self.settings.rank_prior else None
+        prior = _PRIOR_WEIGHT * by_paragraph(self.encoder.scores(summaries)) if self.encoder.score_head else None
         with torch.autocast(vectors.device.type, enabled=False):
             return self.compare(self.dropout(vectors), inputs.paragraphs.real, inputs.links, prior)
 
@@ -145,3 +148,12 @@ def ranked(ranking: Ranking) -> Tensor:
             1, torch.stack([best // count, best % count], 1), scores.new_full((len(best), 2), 1e3)
         )
     return scores.masked_fill(~ranking.real, NEVER).argsort(dim=1, descending=True, stable=True)
+
+
+def needed(ranking: Ranking) -> Tensor:
+    """(questions, paragraphs): the chance that a paragraph is gold, judged alone or as one of a chain."""
+    alone = ranking.singles.sigmoid()
+    if ranking.chains is None:
+        return alone
+    # Each pair stands twice in the symmetric matrix.
+    return torch.maximum(alone, 2 * ranking.chains.flatten(1).softmax(1).view_as(ranking.chains).sum(2))

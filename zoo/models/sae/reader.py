@@ -1,18 +1,19 @@
 """Answer and explain: the span, the sentence graph, the supporting sentences and the answer's kind."""
 
-from typing import NamedTuple
+import math
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from torch_geometric.nn import RGCNConv
-from torch_geometric.utils import scatter, softmax
 
 from zoo.errors import UserError
 from zoo.layers.backbone import is_t5
-from zoo.layers.common import NEVER, masked_mean, mlp
+from zoo.layers.common import NEVER, group_means, group_softmax, masked_mean, mlp
 from zoo.layers.encoder import Encoder
+from zoo.layers.onnx_backbone import replaceable
 from zoo.layers.t5_reader import FirstStep, T5Reader, unit_scale
 from zoo.models.sae.features import ANSWER_KINDS, IGNORED, ReaderInputs
 from zoo.models.sae.graph import RELATIONS
@@ -32,21 +33,28 @@ class Reading(NamedTuple):
 
 def pool_sentences(states: Tensor, scores: Tensor, sentence: Tensor, count: int) -> Tensor:
     """Each sentence's token states, weighted by the softmax of their scores within the sentence."""
-    weights = softmax(scores, sentence, num_nodes=count)
+    weights = group_softmax(scores, sentence, count)
     return weights.new_zeros(count, states.shape[1]).index_add_(0, sentence, weights[:, None] * states)
 
 
-class RelationalConvolution(RGCNConv):
-    """`root(h) + sum over relations of f_r(mean of the neighbours' h)`.
+class RelationalConvolution(nn.Module):
+    """`root(h) + sum over relations of f_r(mean of the neighbours' h)`: PyG's `RGCNConv`, weight for weight.
 
     PyG picks each relation's edges with a mask, which makes a GPU wait. Here one scatter serves all the relations.
     """
 
+    def __init__(self, width: int, relations: int) -> None:
+        super().__init__()
+        glorot = math.sqrt(3 / width)
+        self.weight = nn.Parameter(torch.empty(relations, width, width).uniform_(-glorot, glorot))
+        self.root = nn.Parameter(torch.empty(width, width).uniform_(-glorot, glorot))
+        self.bias = nn.Parameter(torch.zeros(width))
+
     def forward(self, nodes: Tensor, edges: Tensor) -> Tensor:
         relation, source, target = edges
         slots = relation * len(nodes) + target
-        means = scatter(nodes.index_select(0, source), slots, dim_size=self.num_relations * len(nodes), reduce="mean")
-        messages = means.view(self.num_relations, *nodes.shape) @ self.weight
+        means = group_means(nodes.index_select(0, source), slots, len(self.weight) * len(nodes))
+        messages = means.view(len(self.weight), *nodes.shape) @ self.weight
         return messages.sum(0) + nodes @ self.root + self.bias
 
 
@@ -54,7 +62,7 @@ class GatedGCN(nn.Module):
     def __init__(self, width: int, hops: int) -> None:
         super().__init__()
         self.hops = hops
-        self.convolution = RelationalConvolution(width, width, len(RELATIONS))
+        self.convolution = RelationalConvolution(width, len(RELATIONS))
         self.gate = nn.Linear(2 * width, width)
 
     def forward(self, nodes: Tensor, edges: Tensor) -> Tensor:
@@ -105,7 +113,7 @@ class AnswerAndExplain(nn.Module):
     def __init__(self, settings: SAESettings) -> None:
         super().__init__()
         self.settings = settings
-        self.encoder = _encoder(settings)
+        self.encoder: Any = replaceable("reader.encoder", partial(_encoder, settings))
         inputs = self.encoder.width
         width = settings.head_width or inputs
         self.span = mlp(inputs, width, 2)
@@ -115,13 +123,12 @@ class AnswerAndExplain(nn.Module):
         self.graph = GatedGCN(width, settings.hops) if settings.hops else None
         self.support = mlp(width, width, 1)
         self.kind = mlp(width, width, len(ANSWER_KINDS))
-        self.prior = DecoderPrior(inputs) if isinstance(self.encoder, T5Reader) else None
+        self.prior = DecoderPrior(inputs) if self.encoder.has_decoder else None
 
     def forward(self, inputs: ReaderInputs) -> Reading:
         read = self.encoder(inputs.sequences, np.arange(inputs.sequences.total))
         states, prior = read.index_select(0, inputs.rows), None
         if self.prior:
-            assert isinstance(self.encoder, T5Reader)
             states, prior = (
                 unit_scale(states),
                 self.prior(self.encoder.first_step(read, inputs.ids, inputs.read), inputs),

@@ -13,7 +13,17 @@ class SAESettings(TunedSettings):
     """Select, Answer and Explain."""
 
     for_prediction = frozenset(
-        {"top_k", "oracle", "max_answer_tokens", "support_threshold", "complete_support", "abstain"}
+        {
+            "top_k",
+            "oracle",
+            "max_answer_tokens",
+            "support_threshold",
+            "complete_support",
+            "abstain",
+            "read_threshold",
+            "consensus",
+            "cite_answer",
+        }
     )
     adjustable = for_prediction | {"annotator", "ranker", "reader", "ranker_length", "reader_length"}
     for_training = TunedSettings.for_training | {
@@ -24,6 +34,7 @@ class SAESettings(TunedSettings):
         "distractor_characters",
         "retype_questions",
     }
+    has_onnx = True
 
     ranker: str = "google-bert/bert-base-uncased"
     """The ranker's encoder: a hub name or a folder."""
@@ -66,9 +77,9 @@ class SAESettings(TunedSettings):
     titles: bool = False
     """Beyond the paper: put each paragraph's title before its text."""
     headings: bool = False
-    """Beyond the paper: put the headings above a paragraph before its text, in place of the title alone."""
+    """Beyond the paper: a paragraph's title includes the headings above it."""
     rank_prior: bool = False
-    """Beyond the paper: add the score of the ranker encoder's own reranking head."""
+    """Beyond the paper: add the score of the ranker encoder's own reranking head, if it has one."""
     ranker_pool: PositiveInt | None = None
     """Beyond the paper: the ranker trains on this many of a question's paragraphs, the gold and the hardest."""
     distractor_characters: NonNegativeInt = 0
@@ -79,5 +90,11 @@ class SAESettings(TunedSettings):
     """Beyond the paper: choose the first two paragraphs together, knowing which names the other's title."""
     span_prior: bool = False
     """Beyond the paper: add the logits of the reader encoder's own question-answering head."""
+    read_threshold: Share = 0.0
+    """Beyond the paper: after the best paragraph, read only those of the top_k that are this likely to be needed."""
+    consensus: bool = False
+    """Beyond the paper: answer with the span of the highest expected F1, and not with the likeliest."""
+    cite_answer: bool = False
+    """Beyond the paper: always cite the sentence that the answer comes from."""
     complete_support: bool = False
     """Beyond the paper: always cite the answer's sentence, and the best sentence of each paragraph read."""

@@ -1,0 +1,141 @@
+"""A converted backbone, run by ONNX Runtime. It needs neither `transformers` nor the pretrained weights."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numpy as np
+import torch
+from filelock import FileLock
+from torch import Tensor, nn
+
+from zoo.errors import UserError
+from zoo.files import atomic, digest, recent_folder, remove
+from zoo.layers.backbone import Backbone
+from zoo.layers.common import Ragged
+from zoo.layers.t5_reader import FirstStep
+from zoo.text.tokenizer import Tokenizer
+from zoo.text.windows import Sequences
+
+FACTS, TOKENIZER = "backbone.json", "tokenizer.json"
+_FORMAT = 1
+"""Raise it when the graphs change, so that those in users' caches are made again."""
+_CONVERSIONS_KEPT = 12
+_RUNS_AT_ONCE = 2
+
+B = TypeVar("B", bound=Backbone)
+Opener = Callable[[str, Callable[[], Backbone]], Backbone]
+_opener: ContextVar[Opener | None] = ContextVar("opener", default=None)
+
+
+class OnnxBackbone(Backbone):
+    """Stands in for an `Encoder` or a `T5Reader` in prediction. Each sequence runs alone, so nothing is padded."""
+
+    def __init__(self, folder: Path) -> None:
+        nn.Module.__init__(self)
+        self.folder, facts = folder, json.loads((folder / FACTS).read_bytes())
+        self.name, self._description = facts["description"]["name"], facts["description"]
+        self.width, self.max_length, self.heads = facts["width"], facts["max_length"], facts["heads"]
+        self.tokenizer = Tokenizer.from_json((folder / TOKENIZER).read_text(encoding="utf-8"))
+        self._sessions = {name: _session(folder / f"{name}.onnx") for name in facts["graphs"]}
+        self.has_decoder = "first_step" in self._sessions
+        self.span_head = partial(self._run_head, "span_head") if "span_head" in self._sessions else None
+        self.score_head = partial(self._run_head, "scores") if "scores" in self._sessions else None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return OnnxBackbone, (self.folder,)
+
+    def description(self) -> dict[str, str]:
+        return self._description
+
+    @property
+    def device(self) -> torch.device:
+        return torch.device("cpu")
+
+    def forward(self, sequences: Sequences, rows: np.ndarray) -> Tensor:
+        inputs = zip(sequences.ids, sequences.types, strict=True)
+        states = self._run_each("states", [(ids.astype(np.int64), types.astype(np.int64)) for ids, types in inputs])
+        return torch.from_numpy(np.concatenate([own for (own,) in states])[rows])
+
+    def scores(self, firsts: Tensor) -> Tensor:
+        return self._run_head("scores", firsts)
+
+    def first_step(self, states: Tensor, ids: Tensor, questions: Ragged) -> FirstStep:
+        counts = questions.real.sum(1).tolist()
+        inputs = [
+            (own.numpy(), part.numpy()) for own, part in zip(states.split(counts), ids.split(counts), strict=True)
+        ]
+        state, yes_no, tokens = (
+            torch.from_numpy(np.concatenate(parts)) for parts in zip(*self._run_each("first_step", inputs), strict=True)
+        )
+        return FirstStep(state, yes_no, questions.pad(tokens))
+
+    def _run_head(self, graph: str, states: Tensor) -> Tensor:
+        return torch.from_numpy(self._run(graph, [states.float().numpy()])[0])
+
+    def _run(self, graph: str, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
+        session = self._sessions[graph]
+        return session.run(None, {place.name: value for place, value in zip(session.get_inputs(), inputs, strict=True)})
+
+    def _run_each(self, graph: str, inputs: Sequence[Sequence[np.ndarray]]) -> list[list[np.ndarray]]:
+        """Two at once keep the cores busy through the many operations that are too small to share out."""
+        if len(inputs) == 1 or torch.get_num_threads() == 1:
+            return [self._run(graph, own) for own in inputs]
+        with ThreadPoolExecutor(_RUNS_AT_ONCE) as pool:
+            return list(pool.map(partial(self._run, graph), inputs))
+
+
+def _session(path: Path) -> Any:
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = torch.get_num_threads()
+    options.log_severity_level = 3
+    # Each session has threads of its own, and idle ones must not keep a core from the next session, or from torch.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    # A plan of the memory is kept for each new length, and lengths seldom repeat.
+    options.enable_mem_pattern = False
+    # On a CPU this fused operator is several times slower than its two parts.
+    return onnxruntime.InferenceSession(
+        path, options, ["CPUExecutionProvider"], disabled_optimizers=["SkipLayerNormFusion"]
+    )
+
+
+def converted(key: Any, build: Callable[[], Backbone]) -> OnnxBackbone:
+    """From the cache, where `key` tells it from others. It is built and converted only if absent or damaged."""
+    folder = recent_folder("onnx", digest(_FORMAT, key), _CONVERSIONS_KEPT)
+    if folder is None:
+        raise UserError("the onnx backend keeps its graphs in the cache, which cannot be written to; set ZOO_CACHE")
+    graphs = folder / "graphs"
+    with FileLock(folder / "lock"):
+        try:
+            return OnnxBackbone(graphs)
+        except Exception:
+            # A file cut short fails in as many ways as there are libraries to read it.
+            remove(graphs)
+        from zoo.layers.onnx_conversion import convert
+
+        with atomic(graphs) as scratch:
+            convert(build(), scratch)
+        return OnnxBackbone(graphs)
+
+
+def replaceable(place: str, build: Callable[[], B]) -> B:
+    """The backbone for this place in a network, or whatever stands in for it while a saved model is being loaded."""
+    opener = _opener.get()
+    return cast(B, opener(place, build)) if opener else build()
+
+
+@contextmanager
+def replacing(opener: Opener | None) -> Iterator[None]:
+    token = _opener.set(opener)
+    try:
+        yield
+    finally:
+        _opener.reset(token)
