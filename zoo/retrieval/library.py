@@ -104,6 +104,17 @@ class Library:
                     return text
         raise KeyError((document, page))
 
+    def names(self) -> list[str]:
+        """The documents that were read, as evidence names them."""
+        return self.using(lambda index: index.store.names())
+
+    def pages_of(self, document: str) -> list[int | None]:
+        """`[None]` for a document without pages, and nothing for a name that no document has."""
+        for stored in (*self._names.keys(document), document):
+            if pages := self.using(partial(_pages_of, stored)):
+                return pages
+        return []
+
     @property
     def size(self) -> int:
         """The number of passages."""
@@ -223,6 +234,10 @@ def summary(left_out: Sequence[LeftOut], most: int = _MOST_NAMED) -> list[str]:
 
 def _text_of(document: str, page: int | None, index: DocumentIndex) -> str | None:
     return index.store.text_of(document, page)
+
+
+def _pages_of(document: str, index: DocumentIndex) -> list[int | None]:
+    return index.store.pages_of(document)
 
 
 def _inode(file: Path) -> int | None:

@@ -152,6 +152,15 @@ class Store:
     def text_of(self, document: str, page: int | None) -> str | None:
         return self._value("SELECT text FROM pages WHERE document = ? AND page = ?", document, _page_key(page))
 
+    def names(self) -> list[str]:
+        """Each document once, in the order of reading."""
+        rows = self._db.execute("SELECT source, document FROM pages ORDER BY source, rowid")
+        return [self._shown(source) if name == source else name for source, name in dict.fromkeys(rows)]
+
+    def pages_of(self, document: str) -> list[int | None]:
+        rows = self._db.execute("SELECT page FROM pages WHERE document = ? ORDER BY page", [document])
+        return [None if page == _NO_PAGE else page for (page,) in rows]
+
     def count(self, most: int = -1) -> int:
         """The number of passages, counted no further than `most`."""
         return self._value("SELECT count(*) FROM (SELECT 1 FROM passages INDEXED BY passage_by_title LIMIT ?)", most)
