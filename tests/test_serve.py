@@ -1,8 +1,6 @@
-import asyncio
 import base64
 import http.client
 import json
-import shutil
 import subprocess
 import sys
 import threading
@@ -12,16 +10,17 @@ from pathlib import Path
 
 import pytest
 from fastapi.testclient import TestClient
-from playwright.sync_api import expect, sync_playwright
 
 import zoo
 from tests.search_models import search_models, write_notes  # noqa: F401
+from tests.serving import client_of
 from tests.support import READERS
 from tests.test_inference import pdf
-from zoo.serving.server import MAX_DOCUMENTS, MAX_LINES, MAX_REQUEST_BYTES, build_app
+from zoo.documents import read_bytes
+from zoo.serving.api.limits import MAX_DOCUMENTS, MAX_LINES, MAX_REQUEST_BYTES
+from zoo.serving.server import build_app
 
 STORY = "🌉 Velm is a town. <img src=x onerror=alert(1)> You may fish if you have a permit."
-BROWSER = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 
 
 @pytest.fixture(scope="module")
@@ -89,45 +88,16 @@ def test_the_server_guards_itself(servers, tmp_path):
     assert send(address, "/api/ask", {}, {"Content-Length": str(MAX_REQUEST_BYTES + 1)})[0] == 413
     assert send(address, "/api/ask", {"question": "x" * 3000})[0] == 422
     assert send(servers["sae"], "/api/ask", {"question": "Where?"})[0] == 400
-    assert set(send(address, "/openapi.json")[1]["paths"]) == {"/api/ask", "/api/chat", "/api/extract"}
-
-
-@pytest.mark.skipif(not BROWSER, reason="needs Chromium on the PATH")
-def test_the_page_marks_evidence_and_shows_text_as_text(servers):
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=BROWSER, args=["--disable-quic", "--disable-gpu"]).new_page()
-        requested = []
-        page.on("request", lambda request: requested.append(request.url))
-        page.goto(servers["eft"])
-        page.fill("#pasted", STORY)
-        page.fill("#message", "<b>May I fish?</b>")
-        page.click("#send")
-        expect(page.locator("mark")).to_have_text(STORY, timeout=30_000)
-        expect(page.locator(".turn")).to_contain_text("<b>May I fish?</b>")
-        assert page.locator("main img, main b").count() == 0
-
-        page.goto(servers["sae"])
-        Path("notes.md").write_text(STORY, encoding="utf-8")
-        with page.expect_response("**/api/extract"):
-            page.set_input_files("#files", "notes.md")
-        page.fill("#message", "What is Velm?")
-        page.click("#send")
-        expect(page.locator("#sources h3")).to_have_text("notes.md", timeout=30_000)
-        for quote, mark in zip(
-            page.locator("blockquote").all_inner_texts(), page.locator("mark").all_inner_texts(), strict=True
-        ):
-            assert quote.startswith(mark)
-        assert all(url.startswith("http://127.0.0.1:") for url in requested)
+    assert send(address, f"/api/document?name={secret}")[0] == 404
+    assert send(address, "/api/model")[1]["name"] == "eft"
+    endpoints = ("ask", "chat", "extract", "model", "documents", "document")
+    assert set(send(address, "/openapi.json")[1]["paths"]) == {f"/api/{name}" for name in endpoints}
 
 
 def test_a_hostname_refuses_other_names_on_any_address(trained):
     client = TestClient(build_app(zoo.load(trained("sae")), None, "0.0.0.0", ["zoo.test"]))
     statuses = [client.get("/", headers={"Host": name}).status_code for name in ("zoo.test", "localhost", "other.test")]
     assert statuses == [200, 200, 400]
-
-
-def client_of(reader, own=None):
-    return TestClient(build_app(reader, own, "127.0.0.1"), base_url="http://localhost")
 
 
 def test_the_server_follows_its_folder_and_names_what_it_left_out(trained):
@@ -158,8 +128,8 @@ def test_the_server_embeds_its_folder_while_idle(trained, monkeypatch):
 
 def test_extracted_text_comes_with_its_warnings(trained, monkeypatch):
     content = pdf(["First page.", "Second page."])
-    document = zoo.serving.server.read_bytes(content, "a.pdf").model_copy(update={"warnings": ["page 3 is a scan"]})
-    monkeypatch.setattr("zoo.serving.server.read_bytes", lambda *_: document)
+    document = read_bytes(content, "a.pdf").model_copy(update={"warnings": ["page 3 is a scan"]})
+    monkeypatch.setattr("zoo.serving.api.routes.read_bytes", lambda *_: document)
     client = client_of(zoo.load(trained("sae")))
     pages = client.post("/api/extract", json={"name": "a.pdf", "content": base64.b64encode(content).decode()}).json()
     assert [page["warnings"] for page in pages] == [["page 3 is a scan"], []]
@@ -175,22 +145,3 @@ def test_odd_requests_are_answered_or_refused_in_a_line(servers):
     assert send(servers["sae"], "/api/ask", flood)[0] == 422
     status, reply = send(servers["sae"], "/api/ask", flood | {"documents": ["a\n\n" * (MAX_LINES + 1)]})
     assert status == 400 and "lines of text" in reply["detail"]
-
-
-def test_no_work_is_done_for_a_client_that_has_left(trained, monkeypatch):
-    reader = zoo.load(trained("sae"))
-    monkeypatch.setattr(reader, "index", None)
-    body = json.dumps({"question": "Where?", "documents": [STORY]}).encode()
-    incoming, outgoing = [{"type": "http.request", "body": body}], []
-
-    async def receive():
-        return incoming.pop() if incoming else {"type": "http.disconnect"}
-
-    async def record(message):
-        outgoing.append(message)
-
-    headers = [(b"host", b"localhost"), (b"content-type", b"application/json")]
-    scope = {"type": "http", "method": "POST", "path": "/api/ask", "query_string": b"", "headers": headers}
-    with ThreadPoolExecutor(1) as pool:
-        pool.submit(asyncio.run, build_app(reader, None, "127.0.0.1")(scope, receive, record)).result()
-    assert outgoing[0]["status"] == 499

@@ -7,6 +7,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 
 import zoo
 from zoo.cli.display import one_line, show_answer, show_json
@@ -110,8 +111,8 @@ def serve(args: Namespace) -> None:
     ) as listener:
         reader = _reader(args)
         own = reader.index(args.docs or None) if args.docs or reader.pipeline.provenance.collection else None
-        config = uvicorn.Config(
-            build_app(reader, own, args.host, args.hostname), log_level="warning", limit_concurrency=128
-        )
+        # Visitors see the model's name, which need not show where it is kept.
+        app = build_app(reader, own, args.host, args.hostname, model_name=Path(args.model).name)
+        config = uvicorn.Config(app, log_level="warning", limit_concurrency=128)
         print(f"http://{f'[{args.host}]' if is_ipv6 else args.host}:{listener.getsockname()[1]}", flush=True)
         uvicorn.Server(config).run([listener])
