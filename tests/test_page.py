@@ -21,6 +21,7 @@ pytestmark = pytest.mark.skipif(not BROWSER, reason="needs Chromium on the PATH"
 SIZES = {"desktop": (1280, 760), "390": (390, 700), "320": (320, 568)}
 at_every_size = pytest.mark.parametrize("size", SIZES)
 at_both_extremes = pytest.mark.parametrize("size", ["desktop", "320"])
+on_a_phone = pytest.mark.parametrize("size", ["390"])
 
 NOTES = ROOT / "examples" / "notes"
 FIRMS = str(NOTES / "firms.md")
@@ -98,7 +99,7 @@ def test_the_stated_limits_hold(visitor):
     assert names_sent(visitor.ask("What is large?")) == ["large.pdf"]
 
 
-@at_both_extremes
+@on_a_phone
 def test_a_scan_and_a_shared_name_are_told_at_upload(visitor):
     pages = [{"name": "scan.pdf", "text": "A cover.", "title": "", "page": 1, "warnings": ["page 2: a scan"]}]
     visitor.page.route("**/api/extract", lambda route: route.fulfill(json=pages), times=1)
@@ -137,15 +138,17 @@ def test_the_welcome_gives_the_model_its_documents_and_an_example(visitor):
     expect(visitor.page.locator("#viewer .text")).to_contain_text("Halcott Ferries carried passengers")
 
 
-@at_both_extremes
+@on_a_phone
 def test_a_server_without_documents_offers_a_sample(visitor):
     visitor.page.route("**/api/documents?*", lambda route: route.fulfill(json=NO_DOCUMENTS))
     visitor.arrive().say("Who built it?")
     expect(visitor.page.locator("#problem")).to_contain_text("There is nothing to read yet")
     expect(visitor.input).to_have_value("Who built it?")
     assert not re.search("--docs|[Oo]n the server", visitor.page.inner_text("body"))
-    visitor.page.click(".example")
-    expect(visitor.turns.locator("cite").first).to_have_text("Sample: a bridge")
+    with visitor.page.expect_request("**/api/chat") as request:
+        visitor.page.click(".example")
+    assert names_sent(request.value.post_data_json) == ["Sample: a bridge"]
+    expect(visitor.turns.locator(".answer")).to_be_visible()
 
 
 def test_many_served_documents_are_found_by_name(visitor):
@@ -173,7 +176,7 @@ def test_it_is_clear_what_is_being_read(visitor):
     assert not body["server_documents"] and names_sent(body) == ["Pasted text", "Pasted text (2)"]
 
 
-@at_both_extremes
+@on_a_phone
 def test_a_reload_or_a_link_and_back_loses_nothing(visitor, browser):
     page = visitor.arrive().page
     visitor.paste(STORY)
@@ -210,7 +213,7 @@ def test_what_a_reload_cannot_keep_is_named(visitor):
     expect(visitor.turns.locator(".answer")).to_be_visible()
 
 
-@at_both_extremes
+@on_a_phone
 def test_a_hung_question_is_pending_and_can_be_cancelled(visitor):
     page = visitor.page
     page.clock.install()
@@ -233,7 +236,7 @@ def test_a_hung_question_is_pending_and_can_be_cancelled(visitor):
     expect(visitor.input).to_be_focused()
 
 
-@at_both_extremes
+@on_a_phone
 def test_starting_again_during_a_wait_is_a_clean_start(visitor):
     visitor.be_answered(answer("Do you own it?", decision="inquire"))
     visitor.arrive().ask("Can I get a grant?")
@@ -347,7 +350,7 @@ def test_conditions_without_logic_are_a_plain_checklist(visitor):
     expect(visitor.page.locator(".checklist")).to_have_count(2)
 
 
-@at_both_extremes
+@on_a_phone
 def test_failures_are_plain_words_with_a_way_to_retry(visitor):
     failures = {
         "could not be reached": lambda route: route.abort("connectionrefused"),

@@ -47,18 +47,16 @@ export async function send(turn) {
   const controller = (waiting = new AbortController());
   Object.assign(turn, { status: "pending", problem: "" });
   changed();
-  const outcome = await fetchAnswer(turn.message, controller.signal).catch((error) => ({ problem: error.message }));
+  const outcome = await fetchAnswer(turn.message, controller.signal).catch((error) => ({ error }));
   // After a cancel or a new start, a late answer belongs to nobody.
   if (controller.signal.aborted) return;
   waiting = null;
-  if (outcome.problem) Object.assign(turn, { status: "failed", problem: outcome.problem });
+  if (outcome.error) Object.assign(turn, { status: "failed", problem: outcome.error.message });
   else accept(turn, outcome);
   changed();
-  if (turn.status === "answered") {
-    answered.send(turn);
-    // The server follows its folder, so its list may have changed.
-    connect();
-  }
+  if (!outcome.error) answered.send(turn);
+  // The server follows its folder, and may have been started again with another.
+  if (!outcome.error?.mayPass) connect();
 }
 
 async function fetchAnswer(message, abortSignal) {

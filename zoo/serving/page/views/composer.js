@@ -38,8 +38,11 @@ export function returnToInput(event) {
   if (event.pointerType !== "touch") input.focus();
 }
 
-function draw() {
+function clearProblem() {
   byId("problem").textContent = "";
+}
+
+function draw() {
   byId("replies").hidden = !awaitsReply() || isWaiting();
   byId("send").ariaDisabled = String(isWaiting());
   input.placeholder = awaitsReply() ? "Your reply" : "Ask a question";
@@ -79,6 +82,8 @@ export function startComposer() {
     announce("The conversation is cleared. Your documents are kept.");
     returnToInput(event);
   });
+  input.addEventListener("input", clearProblem);
+  follow(clearProblem, conversationChanged, documentsChanged);
   follow(draw, conversationChanged, documentsChanged, serverChanged);
   if (matchMedia("(pointer: fine)").matches) input.focus();
 }
