@@ -350,6 +350,20 @@ def test_conditions_without_logic_are_a_plain_checklist(visitor):
     expect(visitor.page.locator(".checklist")).to_have_count(2)
 
 
+def test_an_undecided_rule_is_no_guess_and_can_be_taken_up_again(visitor):
+    undecided = about_the_roof("Cannot tell yet.", None, "met", "open", "open", "failed")
+    visitor.be_answered(
+        about_the_roof("Are you ill?", "inquire", "met", "open", "asked", "failed"),
+        undecided | {"answered": False, "unknown": ["ill"]},
+        about_the_roof("Yes", "yes", "met", "open", "met", "failed"),
+    )
+    visitor.arrive().paste(RULE)
+    for message in ("Can I get a grant?", "Not sure", "I am ill."):
+        visitor.ask(message)
+    expect(visitor.page.locator(".verdict")).to_have_text(["Are you ill?", "Cannot tell yet.", "Yes"])
+    expect(visitor.page.locator(".checklist")).to_have_count(1)
+
+
 @on_a_phone
 def test_failures_are_plain_words_with_a_way_to_retry(visitor):
     failures = {

@@ -55,14 +55,14 @@ class Visitor:
         self.page.unroute(f"**/api/{path}")
 
     def be_answered(self, *answers):
-        """The server gives these in turn. Like the real one, it keeps a history while it asks follow-up questions."""
+        """The server gives these in turn. Like the real one, it keeps a history while a rule is undecided."""
         waiting = list(answers)
 
         def reply(route):
             body, answer = route.request.post_data_json, waiting.pop(0)
             state = {"question": body["message"], "history": [], "scenario": ""}
             last = body["state"]
-            if last and last["answer"].get("decision") == "inquire" and not body["message"].endswith("?"):
+            if last and last["answer"].get("decision", "") in ("inquire", None) and not body["message"].endswith("?"):
                 exchange = {"question": last["answer"]["text"], "answer": body["message"]}
                 state = last | {"history": [*last["history"], exchange]}
             route.fulfill(json={"answer": answer, "notes": [], "state": state | {"answer": answer}, "left_out": []})

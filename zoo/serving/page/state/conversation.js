@@ -71,13 +71,17 @@ async function fetchAnswer(message, abortSignal) {
 }
 
 function accept(turn, { answer, notes, state, ownNames }) {
-  // A new question about rules starts with no history.
-  const isReply = awaitsReply() && state.history.length > 0;
-  if (isReply) lastAnswered().isSuperseded = true;
+  if (goesOn(currentState(), state)) lastAnswered().isSuperseded = true;
   const cited = [answer, ...(answer.alternatives ?? [])].flatMap((candidate) => candidate.evidence);
   const citedOwn = ownNames.filter((name) => cited.some((item) => item.document === name));
   Object.assign(turn, { status: "answered", answer, notes, question: state.question, citedOwn });
   conversation.latest = { state, model: server.model.name };
+}
+
+/** Whether a turn belongs to the undecided question about a rule that came before it. */
+function goesOn(before, after) {
+  const wasUndecided = before?.answer.decision === "inquire" || before?.answer.unknown?.length > 0;
+  return wasUndecided && after.question === before.question && after.history.length >= before.history.length;
 }
 
 export function cancel() {

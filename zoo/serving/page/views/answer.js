@@ -22,13 +22,16 @@ export function answerCard(turn) {
   return card;
 }
 
-function headline({ text, answered, decision }) {
+// With `unknown`, the text is no guess: it says which of a rule's conditions would settle the question.
+function headline({ text, answered, decision, unknown }) {
+  if (unknown?.length) return element("h3.verdict.question", text);
   if (answered) return element(decision === "inquire" ? "h3.verdict.question" : "h3.verdict", text);
   const guess = text && element("p.guess", "Best guess: ", element("strong", text));
   return [element("h3.verdict.none", "No answer found"), guess];
 }
 
-export function spoken({ text, answered, decision, score }) {
+export function spoken({ text, answered, decision, unknown, score }) {
+  if (unknown?.length) return text;
   if (!answered) return `No answer found. ${text && `Best guess: ${text}`}`;
   return decision === "inquire" ? `${text} Reply yes, no or not sure.` : `Answer: ${text}. Score ${score.toFixed(2)}.`;
 }
@@ -57,6 +60,7 @@ function alternatives(turn) {
 
 function footer(turn) {
   const { answer } = turn;
+  if (!answer.text) return null;
   const link = answer.evidence.length > 0 && shower("link", turn, answer, "Show evidence");
   return element("div.footer", score(answer), link);
 }
