@@ -1,4 +1,4 @@
-"""Makes a finished run into a model that ships in the package: `python scripts/ship.py RUN --minutes 30 ...`."""
+"""Makes a finished run into a model that ships in the package: `python scripts/ship.py RUN --recipe FILE ...`."""
 
 import argparse
 import shutil
@@ -8,7 +8,7 @@ from zoo import registry
 from zoo.models.saved import SavedModel, locate
 from zoo.serving.export import model_card
 
-MOST_BYTES = 15_000_000
+MOST_BYTES = 20_000_000
 
 
 def shortened(model: SavedModel) -> SavedModel:
@@ -21,6 +21,7 @@ def shortened(model: SavedModel) -> SavedModel:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run")
+    parser.add_argument("--recipe", required=True, help="the configuration that made it, from the repository's top")
     parser.add_argument("--minutes", type=int, required=True, help="how long the run took")
     parser.add_argument("--memory_gb", type=int, required=True, help="its peak memory")
     parser.add_argument("--hardware", required=True)
@@ -31,11 +32,13 @@ def main() -> None:
     card, architecture = model.manifest.card, model.manifest.architecture
     # The package holds no benchmark text.
     model.collection = {}
+    # It suits the machine that trained the model, and would stop fine-tuning on most others.
+    model.manifest.settings |= {"int8_training": False} if "int8_training" in model.manifest.settings else {}
     card["starter"] = {
         "name": f"{architecture}-{card['preset']}",
-        "command": f"zoo fit --model {architecture} --data {' --data '.join(card['data'])} --preset {card['preset']}",
+        "command": f"zoo fit --config {args.recipe}",
         "cost": f"{args.minutes} minutes and {args.memory_gb} GB on {args.hardware}",
-        "data": "; ".join(card["credits"].values()),
+        "data": "; ".join(dict.fromkeys(card["credits"].values())),
         "licences": dict(args.licence),
         "scores": {name: round(card["scores"][name], 1) for name in card["shown"]},
     }

@@ -35,6 +35,7 @@ def test_overfits_a_tiny_set(name, backbones):
         backbones,
         **({"lora_rank": None} if name != "sdnet" else {}),
         **({"max_answer_tokens": 24} if name == "eft" else {}),
+        **({"reader": str(backbones / "bert")} if name == "sae" else {}),
     )
     records, preparation = demo(model)
     records = records[:1] if name == "sdnet" else records[::9]
@@ -166,7 +167,11 @@ def other_encoder(request, tmp_path_factory):
 @pytest.mark.parametrize("name", ENCODER_SETTINGS)
 @pytest.mark.parametrize("preset", ["small", "paper"])
 def test_other_encoders_train_answer_and_save(name, preset, other_encoder, backbones, tmp_path):
-    model = shaken(tiny(name, backbones, preset, **dict.fromkeys(ENCODER_SETTINGS[name], other_encoder)))
+    # A random Longformer's first token sees only the question, so its paragraphs tie. SAE reads them all.
+    every_paragraph = {"top_k": 10, "read_threshold": 0} if name == "sae" else {}
+    model = shaken(
+        tiny(name, backbones, preset, **dict.fromkeys(ENCODER_SETTINGS[name], other_encoder), **every_paragraph)
+    )
     records, preparation = demo(model)
     records = records[:2]
     model.train().losses(preparation.batch(records, rng()))["loss"].backward()

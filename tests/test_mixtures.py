@@ -56,7 +56,9 @@ def test_an_unanswerable_question_teaches_a_model_to_decline(name, backbones, cl
         {"question": "When was the school founded?", "documents": [text], "answers": []},
     ]
     data = write_lines(Path("two.jsonl"), rows)
-    flags = tiny_flags(name, backbones, lr=0.02, head_lr=0.02, dropout=0, schedule="constant")
+    # A random T5's decoder has strong opinions, which take long to unlearn.
+    reader = {"reader": str(backbones / "bert")} if name == "sae" else {}
+    flags = tiny_flags(name, backbones, lr=0.02, head_lr=0.02, dropout=0, schedule="constant", **reader)
     flags += ["--trainer.max_epochs=40", "--trainer.check_val_every_n_epoch=40", "--trainer.enable_checkpointing=false"]
     cli("fit", f"--model={name}", "--data", data, "--data.dev", data, "--run_dir=run", *flags)
     known, unknown = (zoo.load("run").ask(row["question"], text) for row in rows)
@@ -161,5 +163,5 @@ def test_a_description_brings_its_own_documents_and_validation_can_be_capped(bac
     Path("own/notes.yaml").write_text("docs: notes\ntrain: questions.jsonl\ndev: questions.jsonl\n")
     limits = ["--data.dev_cap=3", "--trainer.max_steps=1", *tiny_flags("sae", backbones)]
     result = cli("fit", "--model=sae", "--data=demo", "--data=own/notes.yaml", "--run_dir=run", *limits)
-    assert ", 6 validation records" in result.err
+    assert ", 4 validation records" in result.err
     assert {"notes/overall", "demo/joint_f1"} <= read_json("run/metrics.json").keys()

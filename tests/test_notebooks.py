@@ -9,7 +9,7 @@ import pytest
 from nbclient import NotebookClient
 
 import zoo
-from tests.support import READERS, ROOT
+from tests.support import READERS, ROOT, tiny_settings
 
 
 @pytest.mark.parametrize("name", ["quick_start", *READERS])
@@ -24,13 +24,27 @@ def test_a_notebook_runs_and_shows_something(name, trained):
     assert "text/html" in kinds and ("image/png" in kinds or name == "quick_start")
 
 
+def test_the_experiment_notebook_trains_and_compares_two_runs(backbones):
+    notebook = nbformat.read(ROOT / "notebooks" / "experiment.ipynb", 4)
+    (settings,) = [cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", ())]
+    settings.source += f"\nSETTINGS, STEPS = {tiny_settings('sae', backbones)!r}, 2"
+    NotebookClient(notebook, timeout=120).execute()
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    assert any("image/png" in output.get("data", {}) for output in outputs)
+    assert any("joint_f1" in output.get("text", "") and "attention" in output["text"] for output in outputs)
+
+
 @pytest.mark.parametrize(("name", "documents"), [("sae", "notes"), ("eft", "rules"), ("sdnet", "story.txt")])
 def test_inspect_labels_every_value_and_agrees_with_ask(name, documents, trained):
     reader, asked = zoo.load(trained(name)), ("Who built it?", ROOT / "examples" / documents)
     inside, answer = reader.inspect(*asked), reader.ask(*asked)
     assert all(matrix.values.shape == (len(matrix.rows), len(matrix.columns)) for matrix in inside.values())
     if name == "sae":
-        assert inside["support"].rows[inside["support"].values.argmax()] in [item.text for item in answer.evidence]
+        assert answer.evidence and {item.text for item in answer.evidence} <= set(inside["support"].rows)
+        likely = [
+            row for row, (chance,) in zip(inside["support"].rows, inside["support"].values, strict=True) if chance > 0.5
+        ]
+        assert set(likely) <= {item.text for item in answer.evidence}
     elif name == "eft":
         states = np.array(inside["conditions"].columns)[inside["conditions"].values.argmax(1)]
         assert states.tolist() == [item.state for item in answer.conditions]

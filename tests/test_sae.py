@@ -87,7 +87,8 @@ def test_gcn_equals_its_formula():
     torch.testing.assert_close(ours, h)
 
 
-def test_the_three_edge_types():
+@pytest.mark.parametrize("annotator", ["rules", "regex"])
+def test_the_three_edge_types(annotator):
     texts = [
         "Is Velm near Orsa?",
         "Velm is on a hill.",
@@ -95,7 +96,7 @@ def test_the_three_edge_types():
         "Orsa is a port.",
         "Lake Tarn is there.",
     ]
-    asked, *sentences = find_mentions("rules", texts, [()] * 5)
+    asked, *sentences = find_mentions(annotator, texts, [()] * 5)
     edges = {(RELATIONS[r], a, b) for r, a, b in sentence_edges(asked, sentences, np.array([0, 0, 1, 1])).tolist()}
     one_way = {("paragraph", 0, 1), ("paragraph", 2, 3), ("question", 0, 2), ("shared", 1, 3)}
     assert edges == one_way | {(kind, b, a) for kind, a, b in one_way}

@@ -28,7 +28,7 @@ def with_hub(*args):
 @pytest.mark.parametrize("name", READERS)
 def test_a_shipped_model_is_small_and_listed(name, cli):
     folder = locate(f"{name}-SMALL")
-    assert sum(path.stat().st_size for path in folder.rglob("*")) <= 15_000_000
+    assert sum(path.stat().st_size for path in folder.rglob("*")) <= 20_000_000
     assert not any(folder.rglob(COLLECTION))
     manifest = read_json(folder / "model.json")
     command = manifest["card"]["starter"]["command"]

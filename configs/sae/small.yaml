@@ -17,7 +17,7 @@ model:
   distractor_characters: 1800
   retype_questions: true
   max_answer_tokens: 80
-  abstain: false
+  trim_answer: true
   cite_answer: true
 data:
   batch_size: 8

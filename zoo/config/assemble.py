@@ -46,6 +46,10 @@ def for_evaluation(request: Request, verb: str) -> RunConfig:
     config = _parse(model_class, request, [{"model": literal(manifest.settings), "data": batching}, given])
     if "data.batch_size" in request.flagged() and "data.eval_batch_size" not in request.flagged():
         config.values["data.eval_batch_size"] = config.values["data.batch_size"]
+    if "trainer.precision" in request.flagged() and config.model.backend != "torch":
+        if config.model.backend == "onnx":
+            raise UserError("the onnx backend is int8, and has no use for --trainer.precision")
+        config.values["model.backend"] = "torch"
     config.init_from = request.model
     return config
 

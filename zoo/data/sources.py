@@ -28,6 +28,7 @@ _CREDITS = {
     "condaqa": "CondaQA (Ravichander et al. 2022), Apache 2.0",
     "covid_qa": "COVID-QA (Möller et al. 2020), Apache 2.0",
     "doc2dial": "doc2dial (Feng et al. 2020), CC BY 3.0",
+    "hotpotqa_extra": "HotpotQA (Yang et al. 2018), CC BY-SA 4.0",
     "natural_questions": "Natural Questions (Kwiatkowski et al. 2019), CC BY-SA 3.0",
 }
 

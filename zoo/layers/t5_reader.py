@@ -41,6 +41,14 @@ class T5Reader(T5Backbone):
     def __init__(self, name: str, lora_rank: int | None, dropout: float | None = None, recompute: bool = False) -> None:
         super().__init__(name, dropout, recompute)
         self._tune([self.model.encoder], lora_rank)
+        # One step has no use for these, and distributed training allows no unused weights.
+        attentions = [block.layer[0].SelfAttention for block in self.model.decoder.block]
+        for unused in (
+            attentions[0].relative_attention_bias,
+            *(own.q for own in attentions),
+            *(own.k for own in attentions),
+        ):
+            unused.requires_grad_(False)
         self.max_length = _TRAINED_LENGTH
         # T5 has no segment marks, so words say which part is which.
         self.tokenizer.opening, self.tokenizer.middle = self.tokenizer.ids(["Question:", "Context:"])

@@ -25,7 +25,7 @@ def note_training(pipeline: Pipeline, data: DataModule, preset: str | None) -> N
         "seed": data.seed,
         "data": list(dict.fromkeys([*card.get("data", []), *(source.label for source in sources)])),
         "credits": card.get("credits", {}) | {source.label: source.credit for source in sources if source.credit},
-        "training_records": sum(len(split.indices) for split in data.training),
+        "training_records": sum(min(len(split.indices), data.mixture.share(split).drawn) for split in data.training),
     }
 
 

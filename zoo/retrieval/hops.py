@@ -2,8 +2,7 @@
 
 from zoo.retrieval.index import DocumentIndex, best, in_reading_order, summed
 from zoo.tasks.types import Passage, Query
-from zoo.text.mentions import find_mentions, plain
-from zoo.text.pipelines import RULE_BASED
+from zoo.text.mentions import PATTERN, find_mentions, plain
 
 _FIRST_HOP = 10
 _FOLLOWED = (3, 2, 1)
@@ -20,7 +19,7 @@ def two_hops(query: Query, index: DocumentIndex) -> list[Passage]:
     chosen = index.search(query, _FIRST_HOP, reranked=0)
     for first, count in zip(chosen[: len(_FOLLOWED)], _FOLLOWED, strict=False):
         text = first.passage.text
-        (mentions,) = find_mentions(RULE_BASED, [text], [()])
+        (mentions,) = find_mentions(PATTERN, [text], [()])
         unmet = " ".join(word for word in plain(query.in_context(1)).split() if f" {word} " not in mentions.words)
         scores = summed(
             index.by_words(unmet, _CANDIDATES),

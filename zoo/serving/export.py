@@ -56,9 +56,9 @@ def _code(text: str) -> str:
 
 def _origin(starter: dict[str, str]) -> list[str]:
     return [
-        "This is a small starter model, trained on a subset of its benchmark. The subset borrows official dev or test "
+        "This is a small starter model, trained on subsets of the data below. They borrow official dev or test "
         "records, which `zoo validate` and `zoo test` leave out.\n",
-        f"With that subset in `$ZOO_DATA`, this command made it in {starter['cost']}:\n",
+        f"With those subsets in `$ZOO_DATA`, this command made it in {starter['cost']}:\n",
         f"```\n{starter['command']}\n```\n",
     ]
 

@@ -59,6 +59,7 @@ class Reader:
         in_bf16 = fast_at_bf16(place) and not self.pipeline.runs_on_onnx
         self.pipeline.place(place, torch.bfloat16 if in_bf16 else torch.float32)
         self._search = search_for(self.pipeline.task)
+        self._models = SearchModels(self.pipeline.device, self.pipeline.runs_on_onnx)
         self._lock = threading.RLock()
         self._recent: Library | None = None
         self._saved: tuple[Library, Preparation] | None = None
@@ -76,9 +77,7 @@ class Reader:
             if self._recent and self._recent.is_of(items):
                 self._recent.refresh()
             else:
-                self._recent = Library(
-                    self._search, items, SearchModels(self.pipeline.device, self.pipeline.runs_on_onnx)
-                )
+                self._recent = Library(self._search, items, self._models)
             return self._recent
 
     def _saved_rules(self) -> Library:
@@ -123,6 +122,7 @@ class Reader:
         return self.answer(queries, self.index(documents))
 
     def chat(self, documents: Documents | Library | None = None) -> "Chat":
+        """Starts a conversation about the documents."""
         return Chat(self, self.index(documents))
 
     def answer(self, queries: Sequence[Query], library: Library) -> list[Answer]:

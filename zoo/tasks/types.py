@@ -156,6 +156,8 @@ class Query:
 
 
 class Alternative(BaseModel):
+    """Another quote that may answer the question."""
+
     text: str
     score: float
     """On the scale of its answer's score, and never above it."""
@@ -163,6 +165,8 @@ class Alternative(BaseModel):
 
 
 class Answer(BaseModel):
+    """What every model gives. Each task's own answer adds to it."""
+
     id: str
     text: str
     score: float = 0.0
@@ -170,6 +174,7 @@ class Answer(BaseModel):
     answered: bool = True
     """False when `text` is only a best guess."""
     evidence: list[Evidence] = []
+    """The documents' own words that support it."""
     alternatives: list[Alternative] = []
     """Other quotes that may answer the question, best first."""
     scored_too_low: bool = Field(default=False, exclude=True, repr=False)

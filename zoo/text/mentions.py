@@ -1,4 +1,4 @@
-"""Named entities and noun phrases, from a statistical spaCy pipeline or from rules."""
+"""Named entities and noun phrases: from a statistical spaCy pipeline, or from rules over its tokens or a pattern's."""
 
 import html
 import re
@@ -6,12 +6,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from joblib import Parallel, cpu_count, delayed
-
 from zoo.text.pipelines import RULE_BASED, pipeline
 
+PATTERN = "regex"
+"""The rules, on tokens that need no spaCy, which takes most of a second to import."""
 # A statistical pipeline is slow enough to repay starting other processes, each of which takes 0.4 GB.
 _TEXTS_AT_ONCE, _TEXTS_FOR_WORKERS, _MOST_WORKERS = 64, 1_000, 4
+_TOKEN = re.compile(r"\d[\d.,]*\d|\w+|[^\w\s]")
 _WORD = re.compile(r"\w+")
 _QUALIFIER = re.compile(r"\s*\([^()]*\)\s*$")
 
@@ -35,23 +36,38 @@ def title_phrase(title: str) -> str:
 
 def find_mentions(annotator: str, texts: Sequence[str], titles: Sequence[Iterable[str]]) -> list[Mentions]:
     """`titles` holds, for each text, the title phrases that the rules may find in it."""
-    workers = 1 if annotator == RULE_BASED or len(texts) < _TEXTS_FOR_WORKERS else min(cpu_count(), _MOST_WORKERS)
-    starts = range(0, len(texts), _TEXTS_AT_ONCE)
+    if annotator in (PATTERN, RULE_BASED) or len(texts) < _TEXTS_FOR_WORKERS:
+        return _find(annotator, texts, titles)
+    from joblib import Parallel, cpu_count, delayed
+
+    starts, workers = range(0, len(texts), _TEXTS_AT_ONCE), min(cpu_count(), _MOST_WORKERS)
     jobs = (delayed(_find)(annotator, texts[i : i + _TEXTS_AT_ONCE], titles[i : i + _TEXTS_AT_ONCE]) for i in starts)
     return [item for part in Parallel(workers, batch_size=1, idle_worker_timeout=10)(jobs) for item in part]
 
 
 def _find(annotator: str, texts: Sequence[str], titles: Sequence[Iterable[str]]) -> list[Mentions]:
-    nlp = pipeline(annotator)
     found = []
-    for doc, known in zip(nlp.pipe(texts, disable=["lemmatizer"], batch_size=_TEXTS_AT_ONCE), titles, strict=True):
-        words = plain(doc.text)
-        if annotator == RULE_BASED:
-            phrases = {*map(plain, _runs(doc)), *(title for title in known if title and title in words)}
-        else:
-            phrases = {plain(_without_leading_stops(span)) for span in (*doc.ents, *doc.noun_chunks)}
-        found.append(Mentions(words, {phrase for phrase in phrases if phrase.strip()}))
+    for text, phrases, known in zip(texts, _phrases(annotator, texts), titles, strict=True):
+        words = plain(text)
+        named = (title for title in known if title and title in words) if annotator in (PATTERN, RULE_BASED) else ()
+        found.append(Mentions(words, {phrase for phrase in (*map(plain, phrases), *named) if phrase.strip()}))
     return found
+
+
+def _phrases(annotator: str, texts: Sequence[str]) -> Iterator[Iterable[str]]:
+    """For each text."""
+    if annotator == PATTERN:
+        from bm25s.stopwords import STOPWORDS_EN_PLUS
+
+        stop_words = set(STOPWORDS_EN_PLUS)
+        for tokens in map(_TOKEN.findall, texts):
+            yield _runs((token, token[0].isalnum() and token.lower() not in stop_words) for token in tokens)
+        return
+    for doc in pipeline(annotator).pipe(texts, disable=["lemmatizer"], batch_size=_TEXTS_AT_ONCE):
+        if annotator == RULE_BASED:
+            yield _runs((token.text, not (token.is_stop or token.is_punct or token.is_space)) for token in doc)
+        else:
+            yield map(_without_leading_stops, (*doc.ents, *doc.noun_chunks))
 
 
 def _without_leading_stops(span: Any) -> str:
@@ -59,16 +75,14 @@ def _without_leading_stops(span: Any) -> str:
     return span[first:].text
 
 
-def _runs(doc: Any) -> Iterator[str]:
-    """Capitalised runs, numbers, and runs of other content words."""
-    for kind, run in groupby(doc, _kind):
-        if kind:
-            yield " ".join(token.text for token in run)
+def _runs(tokens: Iterable[tuple[str, bool]]) -> list[str]:
+    """Capitalised runs, numbers, and runs of other content words. Each token comes with whether it has content."""
+    runs = groupby(tokens, lambda token: _kind(*token))
+    return [" ".join(text for text, _ in run) for kind, run in runs if kind]
 
 
-def _kind(token: Any) -> str | None:
-    text = token.text
-    if token.is_stop or token.is_punct or token.is_space:
+def _kind(text: str, has_content: bool) -> str | None:
+    if not has_content:
         return None
     if text[0].isupper():
         return "name"

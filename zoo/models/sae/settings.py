@@ -23,6 +23,7 @@ class SAESettings(TunedSettings):
             "read_threshold",
             "consensus",
             "cite_answer",
+            "trim_answer",
         }
     )
     adjustable = for_prediction | {"annotator", "ranker", "reader", "ranker_length", "reader_length"}
@@ -41,7 +42,7 @@ class SAESettings(TunedSettings):
     reader: str = "google-bert/bert-base-uncased"
     """The reader's encoder. Beyond the paper, it may be Flan-T5, whose decoder then gives its opinion too."""
     annotator: str = "en_core_web_sm"
-    """Finds mentions for the sentence graph: a spaCy model's name or folder, or rules."""
+    """Finds the sentence graph's mentions: a spaCy model's name or folder, rules, or regex for rules without spaCy."""
     ranker_length: WindowLength = 350
     """The ranker's window, in tokens."""
     reader_length: WindowLength = 512
@@ -94,6 +95,8 @@ class SAESettings(TunedSettings):
     """Beyond the paper: after the best paragraph, read only those of the top_k that are this likely to be needed."""
     consensus: bool = False
     """Beyond the paper: answer with the span of the highest expected F1, and not with the likeliest."""
+    trim_answer: bool = False
+    """Beyond the paper: drop the sentence's own punctuation from the end of an answer."""
     cite_answer: bool = False
     """Beyond the paper: always cite the sentence that the answer comes from."""
     complete_support: bool = False

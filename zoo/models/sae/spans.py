@@ -53,7 +53,7 @@ def candidate_spans(
             kept.append(index)
     return [
         Span(
-            _quote(record, features, firsts[i], lasts[i]),
+            _quote(record, features, firsts[i], lasts[i], settings.trim_answer),
             range(node_of[firsts[i]], node_of[lasts[i]] + 1),
             float(chances[i]),
             float(overlaps[i]),
@@ -70,11 +70,10 @@ def token_f1(firsts: np.ndarray, lasts: np.ndarray) -> np.ndarray:
     return 2 * shared.clip(0) / (lengths[:, None] + lengths)
 
 
-def _quote(record: MultihopQuestion, features: Features, first: int, last: int) -> str:
+def _quote(record: MultihopQuestion, features: Features, first: int, last: int, trim: bool) -> str:
     node = features["token_node"][last]
     paragraph = record.paragraphs[features["node_paragraph"][node]]
-    _, sentence_end = paragraph.sentences[features["node_sentence"][node]]
-    start, end = trimmed_quote(
-        paragraph.text, features["token_start"][first], features["token_end"][last], sentence_end
-    )
-    return paragraph.text[start:end]
+    start, end = features["token_start"][first], features["token_end"][last]
+    if trim:
+        start, end = trimmed_quote(paragraph.text, start, end, paragraph.sentences[features["node_sentence"][node]][1])
+    return paragraph.text[start:end].strip()
