@@ -36,6 +36,8 @@ def show_answer(answer: Answer) -> None:
     text = one_line(answer.text)
     if answer.answered:
         print(f"Answer: {text}  (score {answer.score:.2f})")
+    elif answer.no_answer():
+        print(one_line(answer.no_answer()))
     else:
         print("No answer found." + (f" Best guess: {text}  (score {answer.score:.2f})" if text else ""))
     for item in answer.evidence:
@@ -45,4 +47,5 @@ def show_answer(answer: Answer) -> None:
         place = f", in {one_line(other.evidence[0].place())}" if other.evidence else ""
         print(f"  Or: {one_line(other.text)}  (score {other.score:.2f}){place}")
     for note in answer.notes():
-        print(f"  {one_line(note)}")
+        indent = " " * (len(note) - len(note.lstrip(" ")))
+        print(f"  {indent}{one_line(note.lstrip(' '))}")

@@ -1,7 +1,8 @@
 """Low-rank adapters that cost one matrix product: the update is merged into the weight before use."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -48,6 +49,7 @@ class LoraLinear(nn.Module):
         self.up = nn.Parameter(torch.zeros(base.out_features, rank))
         self.merged = torch.empty(0)
         self.rounded: int8.Rounded | None = None
+        self.is_off = False
 
     def merge(self, in_int8: bool = False) -> None:
         weight = self.weight
@@ -58,6 +60,8 @@ class LoraLinear(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         x = x.to(self.merged.dtype)
+        if self.is_off:
+            return functional.linear(x, self.weight, self.bias)
         if torch.is_grad_enabled():
             # Reshaped out here, since a view that a custom function returns may not be changed in place.
             rows = _MergedProduct.apply(x.flatten(0, -2), self.rounded or self.merged, self.bias, self.down, self.up)
@@ -77,6 +81,17 @@ class Adapters:
                     setattr(parent, name, self.layers[-1])
         self.trains_in_int8 = False
         self._merged_from: Tensor | None = None
+
+    @contextmanager
+    def switched_off(self) -> Iterator[None]:
+        """Within the block, the backbone is the pretrained one."""
+        for layer in self.layers:
+            layer.is_off = True
+        try:
+            yield
+        finally:
+            for layer in self.layers:
+                layer.is_off = False
 
     def merge(self) -> None:
         """Passes without gradients share one merge for as long as the adapters stay the same.

@@ -182,6 +182,10 @@ class Answer(BaseModel):
     signals: dict[str, float] = Field(default={}, exclude=True, repr=False)
     """The model's raw signs of confidence by name, from which the score is calibrated."""
 
+    def no_answer(self) -> str:
+        """What to say in place of an answer that is not given, if more is known than that none was found."""
+        return ""
+
     def notes(self) -> list[str]:
         """Lines that explain the answer beyond its evidence."""
         return []
@@ -190,12 +194,15 @@ class Answer(BaseModel):
         """For notebooks."""
         text = html.escape(self.text)
         verdict = f"<b>{text}</b>" if self.answered else f"<b>No answer found.</b> Best guess: {text}"
+        verdict = f"<b>{html.escape(self.no_answer())}</b>" if self.no_answer() else verdict
         items = []
         for item in self.evidence:
             before, found, after = map(html.escape, item.around(self.text))
             items.append(f"{before}<mark>{found}</mark>{after} <small>{html.escape(item.place())}</small>")
         others = [f"Or: {other.text} (score {other.score:.2f})" for other in self.alternatives]
-        rows = "".join(f"<li>{item}</li>" for item in (*items, *map(html.escape, [*others, *self.notes()])))
+        # Spaces that open a note show its depth in a tree.
+        notes = (html.escape(note).replace("  ", "&emsp;") for note in (*others, *self.notes()))
+        rows = "".join(f"<li>{item}</li>" for item in (*items, *notes))
         body = f"<p>{verdict} <small>score {self.score:.2f}</small></p><ul>{rows}</ul>"
         # The classes keep a document's dollar signs from being typeset as mathematics.
         return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
