@@ -45,7 +45,7 @@ _SDNET = {"annotator": "rules", "word_vectors": "encoder"}
 
 SMALL = [
     Workload("sae", "small", "small"),
-    Workload("eft", "small", "small", {"never_repeat": False, "check_yes": False}),
+    Workload("eft", "small", "small", {"never_repeat": False, "follow_logic": False}),
     Workload("sdnet", "small", "small", batches=2),
 ]
 BASE = [

@@ -28,7 +28,7 @@ def tiny_settings(name, folder, **changes):
     bert, t5 = str(folder / "bert"), str(folder / "t5")
     return {
         "sae": {"ranker": bert, "reader": t5, "head_width": 16},
-        "eft": {"backbone": t5, "entailment_width": 16, "max_answer_tokens": 12},
+        "eft": {"backbone": t5, "entailment_width": 16, "max_answer_tokens": 12, "follow_logic": False},
         "sdnet": {"encoder": bert, "hidden": 8, "word_width": 8},
         "dpr": {"query_encoder": bert},
     }[name] | changes

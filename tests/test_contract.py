@@ -119,9 +119,7 @@ def test_bf16_stays_near_full_precision(name, preset, device, backbones):
 
 @pytest.mark.parametrize(("name", "preset"), [pair for pair in VARIANTS if pair[0] in READERS])
 def test_equals_stock_transformers(name, preset, backbones):
-    model = shaken(
-        tiny(name, backbones, preset, **({"never_repeat": False, "check_yes": False} if name == "eft" else {}))
-    )
+    model = shaken(tiny(name, backbones, preset, **({"never_repeat": False} if name == "eft" else {})))
     plain = plain_copy(model)
     records, preparation = demo(model)
     batch = preparation.batch(records[:5], rng())

@@ -1,12 +1,30 @@
+import io
 import json
+import pickle
+import shutil
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 
+import zoo
 from benchmarks.random_backbones import write_t5
-from tests.support import SHARED, build, demo, needs_shared, read_json, rng, shaken
+from recipes.rules import generate
+from tests.support import (
+    ROOT,
+    SHARED,
+    assert_same_answers,
+    build,
+    demo,
+    needs_shared,
+    read_json,
+    rng,
+    shaken,
+    tiny_flags,
+    write_lines,
+)
 from zoo.datasets.or_sharc import ORShARC
 from zoo.datasets.reading import read_records
 from zoo.layers.common import Ragged
@@ -15,9 +33,9 @@ from zoo.models.eft.features import fused_places, marked_edus
 from zoo.models.eft.settings import EFTSettings
 from zoo.models.eft.t5 import T5
 from zoo.models.eft.wording import recased, repeats
-from zoo.tasks.rules.conjunctions import checked_yes
 from zoo.tasks.rules.edus import edu_spans
 from zoo.tasks.rules.entailment import edu_states
+from zoo.tasks.rules.judging import Claim
 from zoo.tasks.rules.records import RuleTurn
 from zoo.tasks.types import Exchange, Passage
 from zoo.text.windows import Sequences
@@ -204,41 +222,111 @@ def test_only_rules_within_the_margin_are_fused_and_training_keeps_the_gold_one(
     assert drawn([1.0, 5.0, 3.0], rng()) == [0, 1]
 
 
-ALL_OF = "You qualify if all of the following apply:\n\n* you rent your home\n* you own a boat"
+UNCLEAR = "The scheme helps tenants. It suits those renting a home."
 
 
-def turn_after(*said, scenario="", rule=ALL_OF):
-    history = [
-        Exchange(question=q, answer=a)
-        for q, a in zip(("Do you rent your home?", "Do you own a boat?"), said, strict=False)
-    ]
-    return RuleTurn(
-        id="1", question="Do I qualify?", scenario=scenario, history=history, rules=[Passage(document="a", text=rule)]
-    )
+def answer_to(model, rule, history=(), question="Do I qualify?", **fields):
+    history = [Exchange(question=q, answer=a) for q, a in history]
+    turn = RuleTurn(id="1", question=question, history=history, rules=[Passage(document="a", text=rule)], **fields)
+    return model.pipeline.answer(model.pipeline.preparation({}).batch([turn]))[0]
 
 
-@pytest.mark.parametrize(
-    ("rule", "said", "scenario", "expected"),
-    [
-        (ALL_OF, ["Yes"], "", "inquire"),
-        (ALL_OF, ["No"], "", "no"),
-        (ALL_OF.replace("you rent", "you do not rent"), ["No"], "", "yes"),
-        (ALL_OF, ["Yes", "Yes"], "", "yes"),
-        (ALL_OF, ["Yes"], "I have two boats.", "yes"),
-        (ALL_OF.replace("all of", "any of"), ["Yes"], "", "yes"),
-        ("You qualify if:\n* you rent your home; and\n* you own a boat", ["Yes"], "", "inquire"),
-        ("You qualify if you rent your home and you own a boat.", ["Yes"], "", "inquire"),
-        ("You qualify if you rent your home or you own a boat.", ["Yes"], "", "yes"),
-    ],
-)
-def test_conditions_joined_by_and_must_all_be_checked(rule, said, scenario, expected):
-    assert checked_yes(rule, turn_after(*said, scenario=scenario)) == expected
-
-
-@pytest.mark.parametrize("decide_first", [True, False])
-@pytest.mark.parametrize(("said", "decision", "chance"), [("Yes", "inquire", 0.8), ("No", "no", 0.9)])
-def test_a_yes_that_the_rule_contradicts_is_replaced(said, decision, chance, decide_first, backbones, monkeypatch):
-    model = build("eft", backbones, check_yes=True, decide_first=decide_first)
+@pytest.fixture
+def eager(backbones, monkeypatch):
+    """A model whose decoder always says yes."""
+    model = build("eft", backbones, follow_logic=True)
     monkeypatch.setattr(model.network, "decisions", lambda first: torch.tensor([[0.7, 0.2, 0.1]]).log())
-    (answer,) = model.pipeline.answer(model.pipeline.preparation({}).batch([turn_after(said)]))
-    assert (answer.decision, answer.probability) == (decision, pytest.approx(chance))
+    return model
+
+
+def test_the_logic_decides_where_it_is_clear(eager):
+    rule = "You qualify if you rent your home and you own a boat."
+    answers = [answer_to(eager, rule, [("Do you rent your home?", said)]) for said in ("Yes", "No")]
+    assert [(item.text, item.logic.state) for item in answers] == [("Do you own a boat?", "open"), ("No", "failed")]
+
+
+@pytest.mark.parametrize(("state", "decision"), [(0, "yes"), (2, "no")])
+def test_elsewhere_the_decoder_decides_but_not_yes_beside_a_failed_condition(state, decision, eager):
+    with torch.no_grad():
+        eager.network.entailment.classify.bias[state] = 100
+    answer = answer_to(eager, UNCLEAR, [("Are you a tenant?", "Yes")])
+    assert (answer.decision, answer.logic) == (decision, None)
+
+
+def test_the_decoder_may_not_say_yes_to_someone_who_does_not_know(eager):
+    answer = answer_to(eager, UNCLEAR, [("Are you a tenant?", "No idea")])
+    assert (answer.decision, answer.answered, answer.unknown) == (None, False, ["you are a tenant"])
+    assert "whether you are a tenant" in answer.text
+
+
+def test_a_question_that_the_rule_does_not_cover_is_declined(eager):
+    asked = {"rule": "You can get a parking permit if you own a car.", "question": "Can I get a fishing permit?"}
+    assert not answer_to(eager, **asked).answered
+    in_chat = answer_to(eager, **asked, live=True)
+    assert (in_chat.answered, in_chat.decision, in_chat.text) == (False, None, "")
+
+
+@pytest.fixture
+def knows_verdicts(tmp_path):
+    """A backbone in whose vocabulary the judge's three answers begin differently."""
+    return write_t5(tmp_path / "t5", ["Yes", "No", "It"], 16, 2, 2)
+
+
+@pytest.mark.parametrize("judge_weight", [0, 1])
+def test_the_judge_uses_the_adapters_only_if_they_were_taught_to_judge(judge_weight, backbones, knows_verdicts):
+    model = build("eft", backbones, backbone=knows_verdicts, judge_weight=judge_weight)
+    claims = [Claim("I own it.", "I rent my home")]
+    with torch.no_grad():
+        before, after = model.pipeline.judge.chances(claims), shaken(model).pipeline.judge.chances(claims)
+    assert (before[0] == pytest.approx(after[0], abs=1e-6)) == (judge_weight == 0)
+
+
+def test_the_judge_trains_on_what_a_scenario_is_known_to_imply(backbones, knows_verdicts):
+    model = build("eft", backbones, backbone=knows_verdicts, judge_weight=0.5)
+    records, preparation = demo(model)
+    taught, bare = ([item for item in records if bool(item.scenario) == wanted][:4] for wanted in (True, False))
+    losses = model.losses(preparation.batch(taught, rng()))
+    gradients = torch.autograd.grad(
+        losses["judge"], [layer.up for layer in model.network.t5.adapters.layers], allow_unused=True
+    )
+    assert any(item is not None and item.any() for item in gradients)
+    assert model.losses(preparation.batch(bare, rng()))["judge"] == 0
+
+
+def test_with_logic_a_batch_and_a_pickled_copy_answer_as_single_turns_do(backbones):
+    model = shaken(build("eft", backbones, follow_logic=True))
+    records, preparation = demo(model, "dev")
+    alone = [answer for record in records for answer in model.pipeline.answer(preparation.batch([record]))]
+    assert_same_answers(alone, pickle.loads(pickle.dumps(model)).pipeline.answer(preparation.batch(records)))
+    assert any(answer.logic for answer in alone)
+
+
+def test_the_recipe_trains_and_its_model_shows_the_tree_in_a_chat(backbones, cli, monkeypatch):
+    Path("recipes/rules/generated").mkdir(parents=True)
+    shutil.copy(ROOT / "recipes/rules.yaml", "recipes")
+    for split in ("train", "dev"):
+        write_lines(Path(f"recipes/rules/generated/{split}.jsonl"), generate.turns(6, split, seed=0))
+    Path("recipe.yaml").write_text((ROOT / "recipes/eft-small.yaml").read_text().replace("- or_sharc", "- demo"))
+    flags = tiny_flags("eft", backbones, dense=None, follow_logic=True)
+    cli("fit", "--config=recipe.yaml", *flags, "--trainer.max_steps=2", "--run_dir=run")
+    assert "judge" in Path("run/metrics.csv").read_text()
+
+    Path("rule.txt").write_text("You can fish if you rent a boat, unless you are under 16.")
+    monkeypatch.setattr("sys.stdin", io.StringIO("Can I fish?\nWhat does that mean?\nnot sure\n40\n"))
+    output = cli("chat", "--model=run", "--docs=rule.txt").out
+    assert output.count("[open] you rent a boat <- asked") == 2 and "\n      [failed] you are under 16\n" in output
+    assert "\nCannot tell yet. Still unknown: whether you rent a boat.\n" in output
+
+
+@pytest.mark.parametrize("exported", [False, True])
+def test_a_model_saved_with_check_yes_still_opens(exported, cli):
+    shutil.copytree(ROOT / "tests/fixtures/format1", ".", dirs_exist_ok=True)
+    folder = Path("finished/eft/model")
+    if exported:
+        cli("export", "--model", folder, folder := Path("exported"))
+    manifest = read_json(folder / "model.json")
+    manifest["settings"]["check_yes"] = True
+    (folder / "model.json").write_text(json.dumps(manifest))
+    assert zoo.load(folder, "cpu").ask("May I fish?", ["You may fish if you have a permit."]).logic is None
+    answer = zoo.load(folder, "cpu", follow_logic=True).ask("May I fish?", ["You may fish if you have a permit."])
+    assert answer.text == "Do you have a permit?"

@@ -15,8 +15,8 @@ FORMAT = 2
 
 # Settings that format 1 may lack, because they are newer than the file, with the values that it meant.
 _ADDED: dict[str, dict[str, Any]] = {"sae": {"abstain": False}, "sdnet": {"yes_no_cues": False}}
-# These acted only in training, and showed no gain.
-_REMOVED = {"eft": ("augment", "tune_on_rule"), "sdnet": ("any_occurrence",)}
+# `follow_logic` has replaced `check_yes`. The others acted only in training, and showed no gain.
+_REMOVED = {"eft": ("augment", "tune_on_rule", "check_yes"), "sdnet": ("any_occurrence",)}
 _SIGNALS = {
     "sae": "answer_log_odds is_span span_score best_support weakest_support best_paragraph weakest_paragraph "
     "pair_log_odds",
@@ -55,6 +55,11 @@ def _settings(architecture: str, settings: dict[str, Any]) -> dict[str, Any]:
     kept = {key: value for key, value in settings.items() if key not in _REMOVED.get(architecture, ())}
     # A saved part was named after its folder, and is now named by its architecture.
     return _ADDED.get(architecture, {}) | kept | ({"dense": "dpr"} if kept.get("dense") == "dense" else {})
+
+
+def without_check_yes(content: dict[str, Any]) -> dict[str, Any]:
+    """A format 2 `model.json` from before that setting was replaced."""
+    return content | {"settings": {key: value for key, value in content["settings"].items() if key != "check_yes"}}
 
 
 def backbones(saved: dict[str, dict[str, str]]) -> dict[str, dict[str, str]]:

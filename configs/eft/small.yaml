@@ -20,6 +20,7 @@ model:
   decision_weight: 1.0
   retriever_trust: 16
   never_repeat: true
+  follow_logic: true
 data:
   batch_size: 16
   eval_batch_size: 32

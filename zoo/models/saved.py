@@ -182,7 +182,8 @@ def _read_manifest(folder: Path) -> tuple[Manifest, int]:
     try:
         content = json.loads((folder / MANIFEST).read_bytes())
         migrations.check_format(version := content["format"], folder)
-        manifest = Manifest.model_validate(migrations.manifest(content) if version == 1 else content)
+        migrated = migrations.manifest(content) if version == 1 else migrations.without_check_yes(content)
+        manifest = Manifest.model_validate(migrated)
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         cause = first_problem(error) if isinstance(error, ValidationError) else f"not a model's manifest ({error})"
         raise UserError(f"{folder / MANIFEST}: {cause}") from error

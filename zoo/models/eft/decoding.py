@@ -1,6 +1,6 @@
 """From the encoder's states to yes, no or a follow-up question."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import torch
 from torch import Tensor
@@ -11,17 +11,25 @@ from zoo.models.eft.network import EFTNetwork
 from zoo.models.eft.settings import EFTSettings
 from zoo.models.eft.t5 import KeysValues
 from zoo.models.eft.wording import repeats
-from zoo.tasks.rules.conjunctions import checked_yes
-from zoo.tasks.rules.records import DECISIONS, Decision, RuleTurn
+from zoo.tasks.rules.clauses import is_well_formed
+from zoo.tasks.rules.records import DECISIONS, RuleTurn, yes_or_no
 
 MOST_FOLLOW_UPS = 12
 YES, NO, INQUIRE = range(3)
 
 
 def generate(
-    network: EFTNetwork, settings: EFTSettings, records: Sequence[RuleTurn], states: Tensor, inputs: Inputs
+    network: EFTNetwork,
+    settings: EFTSettings,
+    records: Sequence[RuleTurn],
+    states: Tensor,
+    inputs: Inputs,
+    settled: Collection[int] = (),
 ) -> tuple[list[str], Tensor]:
-    """Each turn's answer, and its probabilities of yes, no and inquire."""
+    """Each turn's answer, and its probabilities of yes, no and inquire.
+
+    No question is written for the rows in `settled`. With `follow_logic`, a turn that finds none gets an empty text.
+    """
     t5 = network.t5
 
     # The first token already tells the three decisions apart.
@@ -33,32 +41,33 @@ def generate(
     # A turn that finds no question to ask takes the likelier of yes and no.
     texts: list[str] = [DECISIONS[index] for index in chances[:, :INQUIRE].argmax(1)]
 
-    vetoes = _vetoed_yeses(records, inputs, chances) if settings.check_yes else {}
-    for row, decision in vetoes.items():
-        # The decision that replaces a yes takes over its probability.
-        chances[row, DECISIONS.index(decision)] += chances[row, YES]
-        chances[row, YES] = 0
-        if decision == "no":
-            texts[row] = "no"
+    undecided: set[int] = set()
+    if settings.follow_logic:
+        undecided = {row for row, record in enumerate(records) if _lacks_grounds(record, chances[row])}
+        texts = ["" if row in undecided or chances[row].argmax() == INQUIRE else text for row, text in enumerate(texts)]
 
     def avoids_repeats(row: int) -> bool:
         return settings.never_repeat or records[row].live
 
     def needs_search(row: int) -> bool:
-        is_decided = vetoes.get(row) == "no" or (settings.decide_first and chances[row].argmax() != INQUIRE)
+        is_decided = settings.decide_first and chances[row].argmax() != INQUIRE and row not in undecided
         has_asked_enough = avoids_repeats(row) and len(records[row].history) >= MOST_FOLLOW_UPS
-        return not (is_decided or has_asked_enough)
+        return not (is_decided or has_asked_enough or row in settled)
 
     searched = list(filter(needs_search, range(len(records))))
     if not searched:
         return texts, chances
     for row in searched:
-        if settings.decide_first or row in vetoes:
+        if settings.decide_first or row in undecided:
             first[row, [network.yes, network.no]] = -torch.inf
 
     def is_acceptable(place: int, tokens: list[int]) -> bool:
         text, row = t5.tokenizer.decode(tokens), searched[place]
-        if text in ("yes", "no") or not avoids_repeats(row):
+        if text in ("yes", "no"):
+            return True
+        if settings.follow_logic and not is_well_formed(text):
+            return False
+        if not avoids_repeats(row):
             return True
         return bool(text) and not repeats(text, records[row].history)
 
@@ -71,11 +80,7 @@ def generate(
     return texts, chances
 
 
-def _vetoed_yeses(records: Sequence[RuleTurn], inputs: Inputs, chances: Tensor) -> dict[int, Decision]:
-    """By row: what must be said in place of a yes that the best-ranked rule's own words contradict."""
-    checked = {
-        row: checked_yes(inputs.candidates.value[row][0].rule.text, record)
-        for row, record in enumerate(records)
-        if chances[row].argmax() == YES
-    }
-    return {row: decision for row, decision in checked.items() if decision != "yes"}
+def _lacks_grounds(record: RuleTurn, chances: Tensor) -> bool:
+    """After "I do not know" the decoder may not say yes, nor say no until it has learnt something more."""
+    is_unknown = [not yes_or_no(item.answer) for item in record.history]
+    return any(is_unknown if chances.argmax() == YES else is_unknown[-1:])

@@ -9,10 +9,12 @@ from torch import Tensor
 
 from zoo.data.features import Features, Featuriser, Opaque, ints
 from zoo.layers.common import Ragged, longs
+from zoo.models.eft.judge import VERDICTS, prompted
 from zoo.models.eft.settings import EFTSettings
 from zoo.models.eft.t5 import T5
 from zoo.tasks.rules.edus import edu_spans
 from zoo.tasks.rules.entailment import STATES, closest_span, edu_states
+from zoo.tasks.rules.lessons import lessons
 from zoo.tasks.rules.records import RuleTurn, yes_or_no
 from zoo.tasks.types import Collection, Exchange, Passage
 from zoo.text.windows import Placed, Sequences
@@ -29,6 +31,14 @@ class Candidate(NamedTuple):
     """Rows of the marker tokens: one per EDU, then the question's, the scenario's and each history turn's."""
 
 
+class Lessons(NamedTuple):
+    """Prompts for the judge of single conditions."""
+
+    sequences: Sequences
+    layout: Ragged
+    verdicts: Tensor
+
+
 class Targets(NamedTuple):
     inputs: Tensor
     labels: Tensor
@@ -39,6 +49,7 @@ class Targets(NamedTuple):
     marker_layout: Ragged
     states: Tensor
     """The state of each of the gold rule's markers; -1 for the dialogue's."""
+    lessons: Lessons | None
 
 
 class Inputs(NamedTuple):
@@ -129,7 +140,7 @@ class EFTFeaturiser(Featuriser[RuleTurn]):
             longs(np.concatenate(summaries)),
             longs(np.repeat(np.arange(len(summaries)), [len(rows) for rows in summaries])),
             torch.from_numpy(np.concatenate(scores)),
-            self._targets(records, features, candidates, gold) if rng else None,
+            self._targets(records, features, candidates, gold, rng) if rng else None,
         )
 
     def _add(
@@ -162,6 +173,7 @@ class EFTFeaturiser(Featuriser[RuleTurn]):
         features: Sequence[Features],
         candidates: list[list[Candidate]],
         gold: list[int],
+        rng: np.random.Generator,
     ) -> Targets:
         answers = self.tokenizer.ids(
             [yes_or_no(record.answer or "") or (record.answer or "").lower() for record in records]
@@ -179,4 +191,13 @@ class EFTFeaturiser(Featuriser[RuleTurn]):
             longs(np.concatenate(markers)),
             Ragged.of([len(rows) for rows in markers]),
             longs(np.concatenate(states)),
+            self._lessons(records, rng) if self.settings.judge_weight else None,
         )
+
+    def _lessons(self, records: Sequence[RuleTurn], rng: np.random.Generator) -> Lessons | None:
+        """One from each turn that has any, which bounds their cost."""
+        drawn = [own[rng.integers(len(own))] for own in map(lessons, records) if own]
+        if not drawn:
+            return None
+        sequences, layout = prompted([claim for claim, _ in drawn], self.tokenizer, self.end)
+        return Lessons(sequences, layout, longs([VERDICTS.index(state) for _, state in drawn]))

@@ -7,7 +7,8 @@ from torch.nn import functional
 from zoo.data.features import Batch
 from zoo.layers.common import masked_mean
 from zoo.models.eft.decoding import INQUIRE, NO, YES
-from zoo.models.eft.features import Inputs, Targets
+from zoo.models.eft.features import Inputs, Lessons, Targets
+from zoo.models.eft.judge import verdict_logits
 from zoo.models.eft.pipeline import EFTPipeline
 from zoo.models.module import ZooModule
 
@@ -35,12 +36,19 @@ class EFT(ZooModule):
         if settings.decision_weight:
             losses["decision"] = self._decision_loss(logits, targets)
             total = total + settings.decision_weight * losses["decision"]
+        if settings.judge_weight:
+            losses["judge"] = self._judge_loss(targets.lessons) if targets.lessons else total.new_zeros(())
+            total = total + settings.judge_weight * losses["judge"]
         return {"loss": total, **losses}
 
     def _entailment_loss(self, states: Tensor, targets: Targets) -> Tensor:
         predicted = self.network.entailment(states.index_select(0, targets.markers), targets.marker_layout)
         each = functional.cross_entropy(predicted, targets.states, ignore_index=-1, reduction="none")
         return masked_mean(each, targets.states >= 0)
+
+    def _judge_loss(self, lessons: Lessons) -> Tensor:
+        logits = verdict_logits(self.network.t5, lessons.sequences, lessons.layout)
+        return functional.cross_entropy(logits, lessons.verdicts)
 
     def _decision_loss(self, logits: Tensor, targets: Targets) -> Tensor:
         """On each answer's first token: yes, no, or the start of a question."""

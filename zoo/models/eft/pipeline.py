@@ -12,6 +12,8 @@ from zoo.layers.common import Ragged, log_odds, longs
 from zoo.layers.devices import to_device
 from zoo.models.eft.decoding import generate
 from zoo.models.eft.features import Candidate, EFTFeaturiser, Inputs
+from zoo.models.eft.following import followed, with_plain_replies
+from zoo.models.eft.judge import T5Judge
 from zoo.models.eft.network import EFTNetwork
 from zoo.models.eft.retrieval import CandidatePools
 from zoo.models.eft.settings import EFTSettings
@@ -20,6 +22,7 @@ from zoo.models.matrix import LabelledMatrix
 from zoo.models.pipeline import Pipeline
 from zoo.retrieval.retrievers import BM25, Hybrid, Retriever
 from zoo.retrieval.rules import RuleSearch
+from zoo.tasks.rules.deciding import build_case
 from zoo.tasks.rules.edus import edu_spans
 from zoo.tasks.rules.entailment import STATES
 from zoo.tasks.rules.records import DECISIONS, RULE_DIALOGUE, Condition, Decision, RuleAnswer
@@ -35,6 +38,10 @@ class EFTPipeline(Pipeline):
     settings: EFTSettings
     network: EFTNetwork
 
+    def __init__(self, settings: EFTSettings) -> None:
+        super().__init__(settings)
+        self.judge = T5Judge(self.network.t5, is_trained=settings.judge_weight > 0)
+
     def retrieval(self, collection: Collection, cache: Path | None) -> CandidatePools:
         dense, weight = self.parts.get("dense"), self.settings.lexical_weight
         if dense is None:
@@ -49,22 +56,48 @@ class EFTPipeline(Pipeline):
     def featuriser(self, collection: Collection) -> EFTFeaturiser:
         return EFTFeaturiser(self.settings, self.network.t5, collection)
 
+    def weights_changed(self) -> None:
+        self.judge.remembered.clear()
+
     def decode(self, batch: Batch) -> list[RuleAnswer]:
+        if self.settings.follow_logic:
+            return self._decode_with_logic(batch)
         states = self.network.encode(batch.inputs)
         texts, chances = generate(self.network, self.settings, batch.records, states, batch.inputs)
         return self.explained(batch, states, texts, chances)
+
+    def _decode_with_logic(self, batch: Batch) -> list[RuleAnswer]:
+        """Names the rule first, since the decoder is only needed where that rule's logic is unclear."""
+        plain = self._with_plain_replies(batch)
+        states = self.network.encode(plain.inputs)
+        rules = [item.rule for item in _named(self._naming(states, plain.inputs)[0], plain.inputs)]
+        cases = [build_case(rule, record, self.judge) for rule, record in zip(rules, batch.records, strict=True)]
+        clear = [row for row, case in enumerate(cases) if case and case.is_clear]
+        texts, chances = generate(self.network, self.settings, plain.records, states, plain.inputs, clear)
+        answers = self.explained(plain, states, texts, chances)
+        return [followed(*row, self.judge) for row in zip(answers, cases, rules, plain.records, strict=True)]
+
+    def _with_plain_replies(self, batch: Batch) -> Batch:
+        records = [with_plain_replies(record, self.judge) for record in batch.records]
+        if records == batch.records:
+            return batch
+        featuriser = self.featuriser({item.name: item.rule for own in batch.inputs.candidates.value for item in own})
+        inputs = featuriser.collate(records, featuriser.prepare(records, training=False), None)
+        return Batch(records, to_device(inputs, self.device))
 
     def explained(self, batch: Batch, states: Tensor, texts: list[str], chances: Tensor) -> list[RuleAnswer]:
         """Adds the rule and its conditions to answers that are already settled."""
         logits, fits = self._naming(states, batch.inputs)
         places = logits.argmax(1).tolist()
-        named = [own[place] for own, place in zip(batch.inputs.candidates.value, places, strict=True)]
+        named = _named(logits, batch.inputs)
         conditions = self._conditions(states, named)
         answers = []
         for row, record in enumerate(batch.records):
             rule, text = named[row].rule, texts[row]
             decision: Decision = "yes" if text == "yes" else "no" if text == "no" else "inquire"
             chance = float(chances[row, DECISIONS.index(decision)])
+            if self.settings.follow_logic and text and decision == "inquire":
+                text = f"{text.rstrip(' .?')}?"
             asked, said = map(set, search_terms([record.question, rule.text]))
             answer = RuleAnswer(
                 id=record.id,
@@ -97,7 +130,14 @@ class EFTPipeline(Pipeline):
             "named": LabelledMatrix(named[:, None], names, ["probability"]),
             "decision": LabelledMatrix(chances.numpy(), ["probability"], [*DECISIONS]),
         }
-        if self.network.entailment:
+        if self.settings.follow_logic:
+            # Code settles most states, so they are shown as the answer has them.
+            conditions = self.decode(batch)[0].conditions
+            marks = np.array([[item.state == state for state in STATES] for item in conditions], np.float32)
+            found["conditions"] = LabelledMatrix(
+                marks.reshape(-1, len(STATES)), [item.text for item in conditions], [*STATES]
+            )
+        elif self.network.entailment:
             chosen = candidates[named.argmax()]
             edus = [chosen.rule.text[start:end] for start, end in edu_spans(chosen.rule.text)]
             chances = self._condition_logits(states, [chosen])[0, : len(edus)].softmax(1)
@@ -127,3 +167,7 @@ class EFTPipeline(Pipeline):
             ]
             for item, row in zip(chosen, predicted, strict=True)
         ]
+
+
+def _named(logits: Tensor, inputs: Inputs) -> list[Candidate]:
+    return [own[place] for own, place in zip(inputs.candidates.value, logits.argmax(1).tolist(), strict=True)]

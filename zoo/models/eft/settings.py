@@ -10,9 +10,11 @@ class EFTSettings(TunedSettings):
 
     for_prediction = frozenset(
         {"fused", "beams", "length_penalty", "max_answer_tokens", "decide_first", "never_repeat", "retriever_trust"}
-        | {"check_yes"}
+        | {"follow_logic"}
     )
-    adjustable = for_prediction | {"backbone", "source_length", "lexical_weight", "history_in_query", "fusion_margin"}
+    adjustable = for_prediction | {
+        *("backbone", "source_length", "lexical_weight", "history_in_query", "fusion_margin", "judge_weight"),
+    }
     for_training = TunedSettings.for_training | {
         *("fused_in_training", "retrieved_pool", "random_pool", "shuffle"),
         *("entailment_weight", "decision_weight"),
@@ -67,7 +69,9 @@ class EFTSettings(TunedSettings):
     """Beyond the paper: weight of a further loss on the choice between yes, no and inquire."""
     retriever_trust: NonNegativeFloat = 1.0
     """Beyond the paper: multiplies the retriever's say in naming the rule, since the head overrates seen rules."""
-    check_yes: bool = False
-    """Beyond the paper: never say yes while a condition that the rule joins with "and" has failed or is unasked."""
+    follow_logic: bool = False
+    """Beyond the paper: read the rule's logic, judge each condition, and let the decision and the question follow."""
+    judge_weight: NonNegativeFloat = 0.0
+    """Beyond the paper: weight of a loss on judging single conditions. At 0 the judge uses no adapters."""
     never_repeat: bool = False
     """Beyond the paper: never ask a question that the history holds. A chat always sets this."""

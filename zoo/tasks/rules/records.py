@@ -5,14 +5,14 @@ from dataclasses import replace
 from typing import Annotated, Literal, Self, get_args
 
 import numpy as np
-from pydantic import Field
+from pydantic import BaseModel, Field
 
-from zoo.errors import UserError
 from zoo.tasks.base import Task, TaskRecord
 from zoo.tasks.quotes import holds
+from zoo.tasks.rules.chat import next_turn
+from zoo.tasks.rules.logic import Kind, State
 from zoo.tasks.types import Answer, Collection, Evidence, Exchange, Passage, Query, Question
 from zoo.text.paragraphs import HEADING
-from zoo.text.sentences import sentence_spans
 
 MAX_HISTORY = 50
 MAX_SCENARIO_CHARACTERS = 5_000
@@ -25,9 +25,9 @@ Scenario = Annotated[str, Field(max_length=MAX_SCENARIO_CHARACTERS)]
 RuleText = Annotated[str, Field(max_length=MAX_RULE_CHARACTERS)]
 Decision = Literal["yes", "no", "inquire"]
 DECISIONS: tuple[Decision, ...] = get_args(Decision)
-State = Literal["met", "failed", "open"]
 
 _UNRELATED_RULES = 8
+_GROUPS = {"all": "all of:", "any": "any of:", "not": "not:"}
 _SPELLINGS = dict.fromkeys(("yes", "y", "yeah", "yep", "true"), "yes") | dict.fromkeys(
     ("no", "noe", "n", "nope", "false"), "no"
 )
@@ -130,32 +130,49 @@ class Condition(Evidence):
     state: State
 
 
+class Logic(BaseModel):
+    """A condition, or a group of them. The root is met exactly when the decision is yes, and failed when it is no."""
+
+    kind: Kind
+    """A "not" has one part, and is met when that part has failed."""
+    state: State
+    text: str = ""
+    """A condition's words, or a group's lead-in if it has one."""
+    asked: bool = False
+    """Whether this is the condition that the follow-up question is about."""
+    parts: list["Logic"] = []
+
+    def lines(self, depth: int = 0) -> Iterator[str]:
+        label = self.text if self.kind == "condition" else _GROUPS[self.kind]
+        yield f"{'  ' * depth}[{self.state}] {label}{' <- asked' if self.asked else ''}"
+        for part in self.parts:
+            yield from part.lines(depth + 1)
+
+
 class RuleAnswer(Answer):
     decision: Decision | None = None
+    """None if the rule does not cover the question, or if nothing more can be asked."""
     probability: float | None = None
     """The model's probability for the decision."""
     rule: str | None = None
     """The id of the rule that the answer rests on. Its text is the evidence."""
     conditions: list[Condition] = []
+    logic: Logic | None = None
+    """What the decision follows from. None where the trained decoder decided."""
+    unknown: list[str] = []
+    """If nothing more can be asked: the open conditions that would settle the question."""
     retrieved: list[str] | None = None
     """Rule ids as the retriever ranked them."""
 
+    def no_answer(self) -> str:
+        return self.text if self.unknown else ""
+
     def notes(self) -> list[str]:
+        if self.logic:
+            return list(self.logic.lines())
         return [f"[{item.state}] {item.text}" for item in self.conditions if not HEADING.match(item.text)]
 
 
-def _next_turn(text: str, earlier: tuple[Query, RuleAnswer] | None) -> Query:
-    """After a follow-up question, anything but a new question is the reply to it."""
-    if earlier and earlier[1].decision == "inquire" and not text.rstrip().endswith("?"):
-        query, answer = earlier
-        return replace(query, history=[*query.history, Exchange(question=answer.text, answer=text)])
-    if yes_or_no(text):
-        raise UserError("no follow-up question is waiting for a reply; ask a new question")
-    sentences = [text[start:end] for start, end in sentence_spans(text)] or [text]
-    asked = next((i for i, sentence in enumerate(sentences) if sentence.endswith("?")), len(sentences) - 1)
-    return Query("chat", sentences.pop(asked), scenario=" ".join(sentences), live=True)
-
-
-RULE_DIALOGUE = Task("rule_dialogue", RuleTurn, RuleAnswer, "or_sharc", uses_collection=True, next_query=_next_turn)
+RULE_DIALOGUE = Task("rule_dialogue", RuleTurn, RuleAnswer, "or_sharc", uses_collection=True, next_query=next_turn)
 RULE_RETRIEVAL = replace(RULE_DIALOGUE, name="rule_retrieval")
 """Only the first step of the dialogue: finding the rule."""

@@ -1,0 +1,18 @@
+# The run for the next eft-small. From the top of the repository:
+#   python -m recipes.rules.generate && zoo fit --config recipes/eft-small.yaml
+architecture: eft
+preset: small
+model:
+  # The shipped retriever is kept: it learned OR-ShARC's rules, and each generated turn brings its own.
+  dense: zoo/pretrained/eft-small/dense
+  judge_weight: 1.0
+data:
+  source:
+    - or_sharc
+    - recipes/rules.yaml
+  caps:
+    rules: 1500
+trainer:
+  max_epochs: 6
+  max_steps: -1
+  max_time: null
