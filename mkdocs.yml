@@ -67,6 +67,7 @@ nav:
       - SAE: docs/sae.md
       - EFT: docs/eft.md
       - SDNet: docs/sdnet.md
+      - docs/results.md
       - docs/performance.md
   - Reference:
       - docs/api.md

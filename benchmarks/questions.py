@@ -55,7 +55,8 @@ def with_haystack(docs: Path) -> Answerer:
 
     def answer(example: Example) -> Answer:
         question = f"{example.scenario} {example.question}".strip()
-        quote, no_answer = reader.run(question, retriever.run(question)["documents"])["answers"]
+        found = reader.run(question, retriever.run(question)["documents"])["answers"]
+        quote, no_answer = sorted(found, key=lambda item: item.data is None)
         return Answer(id="", text=quote.data or "", score=quote.score, answered=quote.score >= no_answer.score)
 
     return answer

@@ -1,7 +1,12 @@
 # The run behind sae-small: `zoo fit --config recipes/sae-small.yaml`, from the top of the repository.
-# Every source allows commercial use.
+# It was made with `--model.int8_training true` added, which suits some CPUs. Every source allows commercial use.
 architecture: sae
 preset: small
+model:
+  backend: auto
+  # Support tells a question with no answer better than the score does, which is also low for a long quote.
+  abstain: quotes
+  threshold: 0.15
 data:
   source:
     - hotpotqa

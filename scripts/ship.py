@@ -40,7 +40,7 @@ def main() -> None:
         "cost": f"{args.minutes} minutes and {args.memory_gb} GB on {args.hardware}",
         "data": "; ".join(dict.fromkeys(card["credits"].values())),
         "licences": dict(args.licence),
-        "scores": {name: round(card["scores"][name], 1) for name in card["shown"]},
+        "scores": {name: round(card["scores"][name], 1) for name in card["shown"] if name in card["scores"]},
     }
     folder = registry.PRETRAINED / card["starter"]["name"]
     model.write(folder, readme=model_card(model))

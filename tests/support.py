@@ -34,6 +34,11 @@ def tiny_settings(name, folder, **changes):
     }[name] | changes
 
 
+def learns_by_heart(folder):
+    """SAE trains on just what it is asked, and with no random T5 decoder, whose opinions take long to unlearn."""
+    return {"reader": str(folder / "bert"), "ranker_pool": None, "distractor_characters": 0, "retype_questions": False}
+
+
 def tiny_flags(name, folder, **changes):
     """The small preset on tiny random backbones, in full precision."""
     bert, settings = folder / "bert", tiny_settings(name, folder, **changes)

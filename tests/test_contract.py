@@ -8,7 +8,7 @@ import torch
 
 from benchmarks.plain import plain_copy
 from benchmarks.random_backbones import common_words, write_encoder
-from tests.support import DEMO, READERS, assert_same_answers, build, demo, rng, shaken
+from tests.support import DEMO, READERS, assert_same_answers, build, demo, learns_by_heart, rng, shaken
 from zoo import registry
 from zoo.data.features import Batch
 from zoo.layers.devices import to_device
@@ -35,7 +35,7 @@ def test_overfits_a_tiny_set(name, backbones):
         backbones,
         **({"lora_rank": None} if name != "sdnet" else {}),
         **({"max_answer_tokens": 24} if name == "eft" else {}),
-        **({"reader": str(backbones / "bert")} if name == "sae" else {}),
+        **(learns_by_heart(backbones) if name == "sae" else {}),
     )
     records, preparation = demo(model)
     records = records[:1] if name == "sdnet" else records[::9]

@@ -9,7 +9,18 @@ import pytest
 
 import zoo
 from tests.samples import SAMPLES, write_sample
-from tests.support import DEMO, READERS, ROOT, SHARED, build, needs_shared, read_json, tiny_flags, write_lines
+from tests.support import (
+    DEMO,
+    READERS,
+    ROOT,
+    SHARED,
+    build,
+    learns_by_heart,
+    needs_shared,
+    read_json,
+    tiny_flags,
+    write_lines,
+)
 from tests.test_resume import assert_same_end, copied_at_each_checkpoint
 from zoo import registry
 
@@ -56,8 +67,7 @@ def test_an_unanswerable_question_teaches_a_model_to_decline(name, backbones, cl
         {"question": "When was the school founded?", "documents": [text], "answers": []},
     ]
     data = write_lines(Path("two.jsonl"), rows)
-    # A random T5's decoder has strong opinions, which take long to unlearn.
-    reader = {"reader": str(backbones / "bert")} if name == "sae" else {}
+    reader = learns_by_heart(backbones) if name == "sae" else {}
     flags = tiny_flags(name, backbones, lr=0.02, head_lr=0.02, dropout=0, schedule="constant", **reader)
     flags += ["--trainer.max_epochs=40", "--trainer.check_val_every_n_epoch=40", "--trainer.enable_checkpointing=false"]
     cli("fit", f"--model={name}", "--data", data, "--data.dev", data, "--run_dir=run", *flags)

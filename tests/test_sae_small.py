@@ -155,6 +155,12 @@ def test_consensus_prefers_the_span_that_most_others_agree_with(consensus, expec
     )
 
 
+@pytest.mark.parametrize(("abstain", "answered"), [(True, False), ("quotes", False), (False, True)])
+def test_a_quote_that_nothing_supports_is_a_best_guess(abstain, answered, backbones):
+    logits = {"river": 0.0}
+    assert decoded(backbones, [["A", ["The river."]]], logits, logits, abstain=abstain).answered == answered
+
+
 def test_the_threshold_is_a_setting_and_can_be_undone():
     answer = Answer(id="1", text="a", score=0.5, signals={"x": 0.0}, alternatives=[Alternative(text="b", score=0.25)])
     unsupported = Answer(id="2", text="a", answered=False, signals={"x": 9.0})

@@ -35,6 +35,8 @@ def test_a_shipped_model_is_small_and_listed(name, cli):
     assert command in cli("list").out and command in (folder / "README.md").read_text()
 
 
+# One worker converts sae-small to int8 for both of these.
+@pytest.mark.xdist_group("shipped")
 @pytest.mark.parametrize(
     ("name", "documents", "question", "expected", "source"),
     [
@@ -50,6 +52,7 @@ def test_a_shipped_model_answers(name, documents, question, expected, source):
     assert any(source in item["text"] for item in answer["evidence"])
 
 
+@pytest.mark.xdist_group("shipped")
 @needs_shared
 def test_official_records_that_a_shipped_model_trained_on_are_left_out():
     result = with_hub("validate", "--model=sae-small", "--data", _mixed_file(), "--json")

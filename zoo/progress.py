@@ -9,4 +9,5 @@ from tqdm import tqdm
 def progress(description: str, **options: Any) -> tqdm:
     interval = 0.2 if sys.stderr.isatty() else 30
     options |= {"dynamic_ncols": True} if sys.stderr.isatty() else {"position": 0}
-    return tqdm(desc=description, mininterval=interval, miniters=1, leave=False, **{"delay": 2} | options)
+    options.setdefault("delay", 2)
+    return tqdm(desc=description, mininterval=interval, miniters=1, leave=False, **options)

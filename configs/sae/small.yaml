@@ -2,7 +2,7 @@
 model:
   ranker: cross-encoder/ms-marco-MiniLM-L6-v2
   reader: google/flan-t5-base
-  annotator: rules
+  annotator: regex
   lora_rank: 8
   backbone_dropout: 0.0
   lr: 7.0e-4
@@ -19,6 +19,10 @@ model:
   max_answer_tokens: 80
   trim_answer: true
   cite_answer: true
+  consensus: true
+  top_k: 4
+  read_threshold: 0.4
+  support_threshold: 0.4
 data:
   batch_size: 8
 trainer:

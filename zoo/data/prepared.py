@@ -123,10 +123,12 @@ class PreparedSplit:
             )
 
     def keep_evenly(self, most: int) -> None:
-        """Keeps that many gold records, spread over the file, since neighbours are often about the same text."""
+        """Keeps about that many records, spread over the file, since neighbours are often about the same text."""
         items = self.table.numbers("item")
         numbers = np.unique(items)
-        kept = numbers[np.linspace(0, len(numbers), min(most, len(numbers)), endpoint=False).astype(int)]
+        # A gold record, such as a conversation that is read turn by turn, stays whole.
+        count = min(len(numbers), max(1, most * len(numbers) // len(items)))
+        kept = numbers[np.linspace(0, len(numbers), count, endpoint=False).astype(int)]
         self.indices = np.flatnonzero(np.isin(items, kept))
 
     def records(self) -> list[Any]:

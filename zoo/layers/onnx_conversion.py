@@ -29,6 +29,9 @@ _LEAST_OUTPUTS = 16
 class Int8Linear(nn.Module):
     """For tracing only. Its input is rounded with one scale for the sequence, or else with one for each token."""
 
+    values: Tensor
+    scales: Tensor
+
     def __init__(self, layer: nn.Linear | LoraLinear, by_token: bool) -> None:
         super().__init__()
         # A graph holds only the tensors that it uses, so the full weight costs nothing unless it is read directly.

@@ -34,7 +34,8 @@ def decode(record: MultihopQuestion, features: Features, reading: Reading, setti
 
     support = reading.support[: len(paragraph_of)].numpy()
     cited = support > log_odds(settings.support_threshold)
-    abstains = settings.abstain and not cited.any()
+    may_abstain = not decision if settings.abstain == "quotes" else settings.abstain
+    abstains = may_abstain and not cited.any()
     # The best sentence of each paragraph, best first.
     nodes_by_paragraph = [np.flatnonzero(paragraph_of == paragraph) for paragraph in np.unique(paragraph_of)]
     leaders = sorted((nodes[support[nodes].argmax()] for nodes in nodes_by_paragraph), key=lambda node: -support[node])

@@ -73,8 +73,8 @@ class SAESettings(TunedSettings):
     """The longest answer, in tokens."""
     support_threshold: Share = 0.5
     """Probability above which a sentence supports the answer."""
-    abstain: bool = True
-    """Mark an answer as a best guess when no sentence supports it. HotpotQA's scores count it all the same."""
+    abstain: bool | Literal["quotes"] = True
+    """Mark an answer as a best guess when no sentence supports it. With quotes, a yes or a no is spared."""
     titles: bool = False
     """Beyond the paper: put each paragraph's title before its text."""
     headings: bool = False
