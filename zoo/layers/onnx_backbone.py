@@ -97,7 +97,7 @@ def _session(path: Path) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = torch.get_num_threads()
     options.log_severity_level = 3
-    # Each session has threads of its own, and idle ones must not keep a core from the next session, or from torch.
+    # Each graph has threads of its own, and idle ones must not keep a core from the next graph, or from torch.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     # A plan of the memory is kept for each new length, and lengths seldom repeat.
     options.enable_mem_pattern = False
