@@ -20,14 +20,18 @@ from zoo.layers.backbone import Backbone
 from zoo.layers.common import Ragged
 from zoo.layers.encoder import Encoder
 from zoo.layers.lora import SCALE, Adapters, LoraLinear
+from zoo.layers.shared_passage import SharedPassageT5
 from zoo.layers.t5_reader import FirstStep, T5Reader
 from zoo.models.eft.features import Inputs
 from zoo.models.eft.network import EFTNetwork
 from zoo.models.eft.pipeline import EFTPipeline
 from zoo.models.eft.t5 import T5
 from zoo.models.module import ZooModule
+from zoo.models.sdnet.jobs import SharedJob
 from zoo.models.sdnet.layers import BiLSTM, side_by_side
+from zoo.models.sdnet.network import SDNetNetwork
 from zoo.models.sdnet.reader import SDNetReader
+from zoo.models.sdnet.shared import SharedReading
 from zoo.tasks.rules.records import DECISIONS
 from zoo.text.windows import Sequences
 
@@ -55,12 +59,10 @@ def mask_of(sequences: Sequences, device: torch.device) -> tuple[Tensor, np.ndar
 
 
 class PlainEncoder(Encoder):
-    def forward(self, sequences: Sequences, rows: np.ndarray, layers: int | None = None) -> Tensor:
+    def forward(self, sequences: Sequences, rows: np.ndarray) -> Tensor:
         mask, slots = mask_of(sequences, self.device)
         ids, types = padded(sequences.ids, self.tokenizer.padding, self.device), padded(sequences.types, 0, self.device)
-        return self._run(ids, types, layers, attention_mask=mask).index_select(
-            0, torch.from_numpy(slots[rows]).to(self.device)
-        )
+        return self._run(ids, types, attention_mask=mask).index_select(0, torch.from_numpy(slots[rows]).to(self.device))
 
 
 class PlainT5Reader(T5Reader):
@@ -78,6 +80,30 @@ class PlainT5Reader(T5Reader):
         return FirstStep(
             state, logits[:, self.yes_no_ids].view(-1, 2, 2).logsumexp(2), logits.gather(1, questions.pad(ids))
         )
+
+
+class PlainSharedPassageT5(SharedPassageT5):
+    first_step = PlainT5Reader.first_step
+
+
+class PlainSharedReading(SharedReading):
+    """Reads the passage again with each question. A mask hides the question from it in the lower layers."""
+
+    def states(self, jobs: Sequence[SharedJob]) -> Tensor:
+        encoder, stack = self.encoder, self.encoder.model.encoder
+        pairs = [(window, question) for job in jobs for question in job.questions for window in job.windows]
+        ids = padded([np.concatenate(pair) for pair in pairs], 0, encoder.device)
+        # 1 on the passage, 2 on the question, and 0 on padding.
+        parts = padded([np.repeat([1, 2], list(map(len, pair))) for pair in pairs], 0, encoder.device)
+        padding = (parts == 0)[:, None, None]
+        unseen = (parts == 1)[:, None, :, None] & (parts == 2)[:, None, None]
+        bias = stack.block[0].layer[0].SelfAttention.compute_bias(ids.shape[1], ids.shape[1]).contiguous()
+        lower, upper = (torch.where(hidden, -1e9, bias) for hidden in (padding | unseen, padding))
+        x, states = stack.embed_tokens(ids), []
+        for number, block in enumerate(stack.block):
+            x = block(x, position_bias=lower if number < encoder.apart else upper)[0]
+            states = [*states, x][-encoder.layers :]
+        return torch.stack([stack.final_layer_norm(x[parts > 0]) for x in states], 1)
 
 
 def _fused(t5: T5, inputs: Inputs) -> tuple[Tensor, dict[str, Any]]:
@@ -150,6 +176,7 @@ class PlainSDNetReader(SDNetReader):
 _PLAIN_TYPES: dict[type, type] = {
     Encoder: PlainEncoder,
     T5Reader: PlainT5Reader,
+    SharedPassageT5: PlainSharedPassageT5,
     EFTNetwork: PlainEFTNetwork,
     EFTPipeline: PlainEFTPipeline,
     SDNetReader: PlainSDNetReader,
@@ -166,6 +193,8 @@ def plain_copy(model: ZooModule) -> ZooModule:
             module.adapters = Adapters([], 0)
         if isinstance(module, Encoder):
             module.model.set_attn_implementation("sdpa")
+        if isinstance(module, SDNetNetwork):
+            module.encoding.shared = PlainSharedReading(module.encoder)
         module.__class__ = _PLAIN_TYPES.get(type(module), type(module))
         for name, child in module.named_children():
             if type(child) in _REPLACEMENTS:

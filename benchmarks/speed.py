@@ -74,6 +74,8 @@ class Side:
 
     def predict(self, batches: Sequence[Sequence[int]]) -> list[str]:
         self.model.eval()
+        # A story that an earlier round read must not be remembered.
+        self.pipeline.weights_changed()
         groups = ([self.evaluation.table.record(i) for i in indices] for indices in batches)
         prepared = map(self.evaluation.preparation.batch, groups)
         return [answer.text for batch in prepared for answer in self.pipeline.answer(batch)]
@@ -95,7 +97,7 @@ def check_agreement(ours: Side, plain: Side) -> None:
 def training_seconds(side: Side, batches: Sequence[Sequence[int]], epochs: int) -> float:
     """Per epoch. With a cache of encoder states, the epoch that fills it is shared among the preset's epochs."""
     model = side.model
-    if not (isinstance(model, SDNet) and model.network.frozen.cache):
+    if not (isinstance(model, SDNet) and model.network.encoding.cache):
         return seconds(partial(side.train, batches))
     first, later = (seconds(partial(side.train, batches)) for _ in range(2))
     return (first + later * (epochs - 1)) / epochs
@@ -112,8 +114,8 @@ def measure(workload: Workload, rounds: int, peak: float | None) -> Iterator[dic
     ours.optimizer.param_groups[0]["lr"] = 0.0
     plain = Side(plain_copy(model), data)
     check_agreement(ours, plain)
-    if isinstance(model, SDNet):
-        model.network.frozen.cache = StateCache("benchmark", 10, needed=0)
+    if isinstance(model, SDNet) and model.caches_states():
+        model.network.encoding.cache = StateCache("benchmark", 10, needed=0)
     epochs = model.recipe["trainer"]["max_epochs"]
 
     for job, file, size in (
@@ -126,7 +128,7 @@ def measure(workload: Workload, rounds: int, peak: float | None) -> Iterator[dic
             np.resize(rng.permutation(len(file)), (rounds + 1) * count * size).reshape(rounds + 1, count, size).tolist()
         )
         if job == "predict" and isinstance(model, SDNet):
-            model.network.frozen.cache = None
+            model.network.encoding.cache = None
 
         def timed(side: Side, batches: Sequence[Sequence[int]], job: str = job) -> float:
             return (
@@ -151,9 +153,8 @@ def measure(workload: Workload, rounds: int, peak: float | None) -> Iterator[dic
 
 def _apart(ours: Side, work: Callable[[], object], peak: float) -> dict[str, float]:
     """Figures that are no part of the ratio. They are taken with no cache of encoder states."""
-    frozen = getattr(ours.model.network, "frozen", None)
-    if frozen:
-        frozen.cache = None
+    if isinstance(ours.model, SDNet):
+        ours.model.network.encoding.cache = None
     # The counter sees only this thread, and in inference mode it would bypass autocast.
     with serially(), patch("torch.inference_mode", torch.no_grad), FlopCounterMode(display=False) as counter:
         work()

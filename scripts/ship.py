@@ -12,10 +12,11 @@ MOST_BYTES = 20_000_000
 
 
 def shortened(model: SavedModel) -> SavedModel:
-    """With its adapters in bf16, to which a bf16 run rounds them anyway."""
+    """With its matrices in 16 bits: the adapters in bf16, to which a bf16 run rounds them anyway."""
+    matrices = {name: tensor.half() for name, tensor in model.weights.items() if tensor.dim() > 1}
     adapters = {name: tensor.bfloat16() for name, tensor in model.weights.items() if name.endswith((".down", ".up"))}
     parts = {name: shortened(part) for name, part in model.parts.items()}
-    return replace(model, weights=model.weights | adapters, parts=parts)
+    return replace(model, weights=model.weights | matrices | adapters, parts=parts)
 
 
 def main() -> None:

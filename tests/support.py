@@ -29,9 +29,23 @@ def tiny_settings(name, folder, **changes):
     return {
         "sae": {"ranker": bert, "reader": t5, "head_width": 16},
         "eft": {"backbone": t5, "entailment_width": 16, "max_answer_tokens": 12, "follow_logic": False},
-        "sdnet": {"encoder": bert, "hidden": 8, "word_width": 8},
+        "sdnet": {"encoder": t5, "hidden": 8, "word_width": 8},
         "dpr": {"query_encoder": bert},
     }[name] | changes
+
+
+def frozen_bert(folder):
+    """SDNet as it corrects a frozen reader's span head."""
+    return {
+        "encoder": str(folder / "bert"),
+        "lora_rank": 0,
+        "max_answer_words": 15,
+        "question_first": True,
+        "excerpt_characters": None,
+        "retype_questions": False,
+        "rationale_weight": 0,
+        "consensus": False,
+    }
 
 
 def learns_by_heart(folder):

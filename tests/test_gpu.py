@@ -11,7 +11,7 @@ from unittest import mock
 import pytest
 import torch
 
-from tests.support import ROOT, build, demo, rng, tiny_flags
+from tests.support import ROOT, build, demo, frozen_bert, rng, tiny_flags
 from zoo import registry
 from zoo.layers import devices
 
@@ -94,11 +94,11 @@ def test_no_kernel_is_compiled_at_run_time():
 
 
 def test_cached_states_have_the_precision_of_their_estimate(backbones):
-    model = build("sdnet", backbones)
+    model = build("sdnet", backbones, **frozen_bert(backbones))
     records, preparation = demo(model)
     job = preparation.batch(records[:1], rng()).inputs[0][0].jobs[0]
     model.pipeline.place(torch.device("cpu"), torch.bfloat16)
     # As CUDA's autocast gives them.
     states = torch.randn(job.sequences.total, 2, model.network.encoder.width)
     with model.pipeline.autocast():
-        assert model.network.frozen.pooled(states, job.words)["states"].dtype == torch.bfloat16
+        assert model.network.encoding.pooled(states, job.words)["states"].dtype == torch.bfloat16

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from benchmarks.plain import PlainBiLSTM
-from tests.support import SHARED, assert_same_answers, build, demo, demo_file, needs_shared, rng, shaken
+from tests.support import SHARED, assert_same_answers, build, demo, demo_file, frozen_bert, needs_shared, rng, shaken
 from zoo.datasets.coqa import CoQA, turn_scores
 from zoo.datasets.reading import read_records
 from zoo.errors import UserError
@@ -24,6 +24,10 @@ from zoo.text.words import END, START, annotate, word_hash
 OFF = SequenceDropout(0.0, True)
 APART = {"joint": False, "span_prior": False, "question_first": False}
 MODES = pytest.mark.parametrize("mode", [{}, APART], ids=["joint", "apart"])
+
+
+def on_bert(backbones, **changes):
+    return build("sdnet", backbones, **frozen_bert(backbones) | changes)
 
 
 def conversation(story, *pairs):
@@ -45,11 +49,11 @@ def softmax(scores):
 
 
 def test_layer_mix_equals_its_formula(backbones):
-    model = shaken(build("sdnet", backbones, **APART))
+    model = shaken(on_bert(backbones, **APART))
     inputs = inputs_of(model, conversation("The zqx river", ("Why?", "x")))
     ids = torch.tensor(inputs.jobs[0].sequences.ids[0])[None]
     mix = model.network.reader.mix
-    ours = mix(model.network.frozen(inputs).states[0])
+    ours = mix(model.network.encoding([inputs])[0].states[0])
     model.network.encoder.model.set_attn_implementation("eager")
     layers = model.network.encoder.model(ids, output_hidden_states=True).hidden_states[1:]
     for word, tokens in enumerate([[1], [2, 3, 4], [5]]):
@@ -111,10 +115,10 @@ def test_variational_dropout_shares_its_mask_over_positions(variational):
 @pytest.mark.parametrize("budget", [1.0, 1e-4, 0.0])
 def test_cached_equals_uncached_within_the_budget(mode, budget, backbones, monkeypatch, tmp_path):
     monkeypatch.setenv("ZOO_CACHE", str(tmp_path))
-    model = build("sdnet", backbones, **mode)
+    model = on_bert(backbones, **mode)
     records, _ = demo(model)
     expected = [logits(model, record) for record in records]
-    model.network.frozen.cache, calls = StateCache("key", budget, needed=0), []
+    model.network.encoding.cache, calls = StateCache("key", budget, needed=0), []
     for _ in range(2):
         calls.clear()
         hook = model.network.encoder.register_forward_hook(lambda *_: calls.append(1))
@@ -125,17 +129,17 @@ def test_cached_equals_uncached_within_the_budget(mode, budget, backbones, monke
 
 
 def test_the_encoder_is_frozen_and_has_no_dropout(backbones):
-    model = build("sdnet", backbones).train()
+    model = on_bert(backbones).train()
     records, preparation = demo(model)
     batch, before = (
         preparation.batch(records[:1], rng()),
         {k: v.clone() for k, v in model.network.encoder.state_dict().items()},
     )
-    states = model.network.frozen(batch.inputs[0][0]).states
+    states = model.network.encoding(batch.inputs[0])[0].states
     model.losses(batch)["loss"].backward()
     torch.optim.AdamW(model.parameters(), lr=1.0).step()
     torch.testing.assert_close(
-        (dict(model.network.encoder.state_dict()), model.network.frozen(batch.inputs[0][0]).states),
+        (dict(model.network.encoder.state_dict()), model.network.encoding(batch.inputs[0])[0].states),
         (before, states),
         atol=0,
         rtol=0,
@@ -144,7 +148,7 @@ def test_the_encoder_is_frozen_and_has_no_dropout(backbones):
 
 @MODES
 def test_a_turn_never_sees_its_own_or_a_later_answer(mode, backbones):
-    model = shaken(build("sdnet", backbones, **mode))
+    model = shaken(on_bert(backbones, **mode))
     record = demo(model)[0][0]
     turns = [
         turn if i < 2 else turn.model_copy(update={"answer": "the", "rationale": (0, 3)})
@@ -157,7 +161,7 @@ def test_a_turn_never_sees_its_own_or_a_later_answer(mode, backbones):
 
 @pytest.mark.parametrize(("rationale", "place"), [(None, 1), ((19, 37), 6)])
 def test_the_loss_is_that_of_the_span_in_the_rationale(rationale, place, backbones):
-    model = shaken(build("sdnet", backbones))
+    model = shaken(on_bert(backbones))
     record = conversation(
         "A red boat sank. The Red boat was old.", ("Did it?", "yes"), ("What?", "red boat"), ("Who?", "x")
     )
@@ -184,7 +188,7 @@ def test_cues_come_from_the_closest_sentence(question, covered, all_found, denie
 
 
 def test_cues_move_yes_against_no_and_nothing_else(backbones):
-    model = shaken(build("sdnet", backbones, yes_no_cues=True))
+    model = shaken(on_bert(backbones, yes_no_cues=True))
     record = conversation("The boat was red.", ("Was it red?", "yes"))
     before = logits(model, record)
     model.network.reader.cue_weights.data += 1
@@ -193,7 +197,7 @@ def test_cues_move_yes_against_no_and_nothing_else(backbones):
 
 
 def test_special_labels_are_assigned_and_an_unusable_turn_stays_in_history(backbones):
-    model = build("sdnet", backbones)
+    model = on_bert(backbones)
     record = conversation(
         "The boat is red.", ("A?", "Yes."), ("B?", "NO"), ("C?", "Unknown"), ("D?", "seven"), ("E?", "red")
     )
@@ -204,7 +208,7 @@ def test_special_labels_are_assigned_and_an_unusable_turn_stays_in_history(backb
 
 @MODES
 def test_long_passages_overlap_and_a_long_history_never_cuts_the_question(mode, backbones):
-    model = build("sdnet", backbones, length=48, **mode)
+    model = on_bert(backbones, length=48, **mode)
     record = conversation(
         "the river is long . " * 40,
         ("the town " * 60 if mode else "the town", "a boat " * 40),
@@ -221,7 +225,7 @@ def test_long_passages_overlap_and_a_long_history_never_cuts_the_question(mode, 
 
 @MODES
 def test_a_story_in_several_passes_gives_the_same_result(mode, backbones, monkeypatch):
-    model = shaken(build("sdnet", backbones, **mode))
+    model = shaken(on_bert(backbones, **mode))
     records, preparation = demo(model)
     results = []
     for words in (features._WORDS_AT_ONCE, 300):
@@ -234,7 +238,7 @@ def test_a_story_in_several_passes_gives_the_same_result(mode, backbones, monkey
 
 
 def test_own_history_equals_feeding_back_its_answers(backbones):
-    model, live = (shaken(build("sdnet", backbones, own_history=own)) for own in (False, True))
+    model, live = (shaken(on_bert(backbones, own_history=own)) for own in (False, True))
     records, preparation = demo(model)
     record = records[0]
     answers = live.pipeline.answer(preparation.batch([record]))
@@ -246,7 +250,7 @@ def test_own_history_equals_feeding_back_its_answers(backbones):
 
 
 def test_an_ensemble_averages_probabilities(backbones, cli, tmp_path):
-    members = [shaken(build("sdnet", backbones, **mode)) for mode in ({}, APART)]
+    members = [shaken(on_bert(backbones, **mode)) for mode in ({}, APART)]
     for number, member in enumerate(members):
         member.save(tmp_path / str(number))
     flags = ["--format", "jsonl", "--trainer.precision", "32-true"]
@@ -265,7 +269,7 @@ def test_glove_serves_words_first_met_at_prediction(backbones, tmp_path):
     hashes = [np.array([word_hash(fold(word)) for word in words]) for fold in (str, str.lower)]
     for source in (path, tmp_path / "vectors.zip"):
         assert GloVe(str(source)).vectors(*hashes).tolist() == [[1, 2], [3, 4], [5, 6], [0, 0]]
-    build("sdnet", backbones, word_vectors=str(path)).save(tmp_path / "saved")
+    on_bert(backbones, word_vectors=str(path)).save(tmp_path / "saved")
     assert inputs_of(load_module(tmp_path / "saved"), conversation("Quokka", ("Who?", None))).vectors[0].tolist() == [
         7,
         8,
@@ -314,7 +318,15 @@ def test_a_wide_lstm_trains_as_the_stock_one():
 
 
 def test_the_paper_preset_follows_the_code_behind_the_published_score(backbones):
-    model = build("sdnet", backbones, "paper", annotator="rules", word_vectors="encoder", word_width=200).train()
+    model = build(
+        "sdnet",
+        backbones,
+        "paper",
+        encoder=str(backbones / "bert"),
+        annotator="rules",
+        word_vectors="encoder",
+        word_width=200,
+    ).train()
     reader, seen = model.network.reader, {}
     assert all((layer.diagonal == 1).all() for layer in (*reader.attentions, reader.passage_attention))
     assert reader.output.special_bias.requires_grad

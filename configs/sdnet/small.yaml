@@ -1,23 +1,34 @@
-# For a laptop CPU: a narrower network that corrects a frozen SQuAD 2 reader.
+# For a laptop CPU: a narrower network over adapters on an instruction-tuned encoder, which reads a passage once.
 model:
-  encoder: deepset/roberta-base-squad2
+  encoder: google/flan-t5-base
+  lora_rank: 8
   layers: 2
   word_vectors: encoder
-  word_width: 64
+  word_width: 128
   annotator: rules
-  hidden: 64
-  dropout: 0.2
-  embedding_dropout: 0.35
+  hidden: 96
+  encoder_in_history: true
+  dropout: 0.15
+  embedding_dropout: 0.15
+  max_answer_words: 60
   joint: true
   span_prior: true
-  question_first: true
+  excerpt_characters: 1500
+  rationale_weight: 0.5
+  retype_questions: true
+  consensus: true
+  optimizer: adamw
+  lr: 7.0e-4
+  head_lr: 1.0e-3
+  weight_decay: 0.01
   schedule: linear
-  warmup: 0.02
+  warmup: 0.04
 data:
   batch_size: 1
   eval_batch_size: 1
+  sort_window: 1
 trainer:
   max_epochs: 1
   max_steps: 2400
   max_time: "00:01:50:00"
-  gradient_clip_val: 10.0
+  gradient_clip_val: 1.0

@@ -89,16 +89,16 @@ def chunks_of(items: Iterable[Item], preparation: Preparation, training: bool) -
         for place, record in enumerate(item.records)
     )
     while chunk := list(islice(remaining, _CHUNK)):
-        numbers, golds, records = zip(*chunk, strict=True)
-        records = tuple(preparation.retrieval(records, training))
+        numbers, golds, given = zip(*chunk, strict=True)
+        records = tuple(preparation.retrieval(given, training))
         rows = preparation.featuriser.prepare(records, training)
         golds = tuple(None if gold is record else gold for gold, record in zip(golds, records, strict=True))
         columns = {
             "record": pa.array(map(_as_json, records), pa.large_string()),
             "gold": pa.array(map(_as_json, golds), pa.large_string()),
             "item": pa.array([[number] for number in numbers]),
-            "hash": pa.array([[text_hash(record.identity())] for record in records]),
-            "format1_hash": pa.array([[text_hash(record.format1_identity())] for record in records]),
+            "hash": pa.array([[text_hash(record.identity())] for record in given]),
+            "format1_hash": pa.array([[text_hash(record.format1_identity())] for record in given]),
         }
         for name in rows[0]:
             offsets = np.cumsum([0, *(len(row[name]) for row in rows)])

@@ -73,10 +73,10 @@ class Converter:
         if documents:
             raise ValueError("field 'documents': a record that brings its own text cannot be answered from --docs")
         support, quoted = library.using(lambda index: _locate(example, index))
-        query, passages, shortlist = library.find(replace(query, support=support))
+        query, passages, shortlist = library.find(replace(query, support=support), training)
         if training:
             passages = _with_gold(passages, query, [hit.passage for hit in quoted])
-        record = self.task.record_type.from_query(query, passages).answered_as(query.id)
+        record = self.task.record_type.from_query(query, passages).answered_as(query.id).as_searched()
         if self.task.uses_collection:
             gold_rule = quoted[0].name if quoted else None
             scores = {hit.name: hit.score for hit in shortlist}

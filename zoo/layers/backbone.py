@@ -87,6 +87,10 @@ class Backbone(nn.Module):
     width: int
     heads: int
     max_length: int
+    embedding_width: int
+    depth = 0
+    layers = 0
+    """How many of its top layers' states it gives. With 0, it gives the last layer's, with no axis for layers."""
     has_decoder = False
     layers_with_outliers: tuple[str, ...] = ()
     """The names of linear layers whose input is far larger at a few tokens than at the rest."""
@@ -114,12 +118,20 @@ class Backbone(nn.Module):
 
     def facts(self) -> dict[str, Any]:
         """What a network needs to know of it, beside its graphs."""
-        sizes = {"width": self.width, "heads": self.heads, "max_length": self.max_length}
+        names = ("width", "heads", "max_length", "embedding_width", "depth", "layers", "has_decoder")
+        sizes = {name: getattr(self, name) for name in names}
         return {"description": self.description(), **sizes}
 
     @property
     def device(self) -> torch.device:
         return next(self.parameters()).device
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return self.model.dtype
+
+    def embed(self, ids: Tensor) -> Tensor:
+        return self.model.get_input_embeddings()(ids)
 
     def _load(self, loader: Any) -> Any:
         with _quiet_loading():

@@ -1,6 +1,5 @@
 """Any BERT-like hub encoder, run without padding."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -50,6 +49,8 @@ def _score_head(whole: Any, name: str) -> nn.Module:
 class Encoder(Backbone):
     """`span_head` keeps a pretrained reader's own head, and `score_head` that of a pretrained reranker."""
 
+    ALL_LAYERS = 1_000
+
     def __init__(
         self,
         name: str,
@@ -58,6 +59,7 @@ class Encoder(Backbone):
         span_head: bool = False,
         recompute: bool = False,
         score_head: bool = False,
+        layers: int = 0,
     ) -> None:
         import transformers
 
@@ -83,7 +85,9 @@ class Encoder(Backbone):
         self._tune([self.model], lora_rank)
 
         self.width, self.heads = self.config.hidden_size, self.config.num_attention_heads
-        self.depth: int = self.config.num_hidden_layers
+        self.embedding_width = self.model.get_input_embeddings().embedding_dim
+        self.depth = self.config.num_hidden_layers
+        self.layers = min(layers, self.depth)
         # RoBERTa and its kin number positions from just after the padding id.
         positions = getattr(getattr(self.model, "embeddings", None), "position_embeddings", None)
         padding_position = getattr(positions, "padding_idx", None)
@@ -105,10 +109,10 @@ class Encoder(Backbone):
             type(self.model)(type(self.model.config).from_dict(self.model.config.to_dict()))
         AttentionInterface.register(_PACKED, _packed_attention)
 
-    def forward(self, sequences: Sequences, rows: np.ndarray, layers: int | None = None) -> Tensor:
-        """(rows, width) final states; or, given `layers`, (rows, layers, width) states of that many top layers."""
+    def forward(self, sequences: Sequences, rows: np.ndarray) -> Tensor:
+        """(rows, width) final states; or, if it was made with `layers`, (rows, layers, width)."""
         self.adapters.merge()
-        return encode_packed(partial(self._encode, layers=layers), self, sequences, rows)
+        return encode_packed(self._encode, self, sequences, rows)
 
     def scores(self, firsts: Tensor) -> Tensor:
         """The pretrained reranker's log-odds, from the states of each sequence's first token."""
@@ -118,34 +122,34 @@ class Encoder(Backbone):
     def graphs(self) -> dict[str, Graph]:
         if not self._packable:
             raise UserError(f"the onnx backend cannot run a {self.config.model_type} model; use the torch backend")
-        graphs = {"states": Graph(lambda ids, types: self._encode(Pack.single(ids, types), None), example_sequence())}
+        graphs = {"states": Graph(lambda ids, types: self._encode(Pack.single(ids, types)), example_sequence())}
         states = torch.zeros(len(example_sequence()[0]), self.width)
+        if self.layers:
+            graphs["embed"] = Graph(self.embed, example_sequence()[:1])
         if self.span_head:
             graphs["span_head"] = Graph(self.span_head.forward, (states,))
         if self.score_head:
             graphs["scores"] = Graph(self.scores, (states,))
         return graphs
 
-    def _encode(self, pack: Pack, layers: int | None) -> Tensor:
+    def _encode(self, pack: Pack) -> Tensor:
         if self._packable:
             positions = pack.positions[None] + self._first_position
             masks = pack.masks(self.model.dtype)
-            return self._run(pack.ids[None], pack.types[None], layers, position_ids=positions, pack=pack, masks=masks)
+            return self._run(pack.ids[None], pack.types[None], position_ids=positions, pack=pack, masks=masks)
         groups = zip(pack.split(pack.ids), pack.split(pack.types), strict=True)
         parts = []
         for (group, ids), (_, types) in groups:
             ids, types, real = (tensor[:, : self.max_length] for tensor in (ids, types, group.real))
-            states = self._run(
-                ids.masked_fill(~real, self.tokenizer.padding), types, layers, attention_mask=real.long()
-            )
+            states = self._run(ids.masked_fill(~real, self.tokenizer.padding), types, attention_mask=real.long())
             spare = states.new_zeros(group.sequences, group.width - ids.shape[1], *states.shape[1:])
             parts.append(torch.cat([states.unflatten(0, ids.shape), spare], 1).flatten(0, 1))
         return torch.cat(parts)
 
-    def _run(self, ids: Tensor, types: Tensor, layers: int | None, **inputs: Any) -> Tensor:
+    def _run(self, ids: Tensor, types: Tensor, **inputs: Any) -> Tensor:
         if self._typed:
             inputs["token_type_ids"] = types
         with shape_free_attention(ids.device):
-            output = self.model(input_ids=ids, output_hidden_states=layers is not None, **inputs)
-        states = output.last_hidden_state if layers is None else torch.stack(output.hidden_states[-layers:], 2)
+            output = self.model(input_ids=ids, output_hidden_states=self.layers > 0, **inputs)
+        states = torch.stack(output.hidden_states[-self.layers :], 2) if self.layers else output.last_hidden_state
         return states.flatten(0, 1)

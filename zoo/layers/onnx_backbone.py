@@ -34,16 +34,16 @@ _opener: ContextVar[Opener | None] = ContextVar("opener", default=None)
 
 
 class OnnxBackbone(Backbone):
-    """Stands in for an `Encoder` or a `T5Reader` in prediction. Each sequence runs alone, so nothing is padded."""
+    """Stands in for an `Encoder` or a T5 reader in prediction. Each sequence runs alone, so nothing is padded."""
 
     def __init__(self, folder: Path) -> None:
         nn.Module.__init__(self)
         self.folder, facts = folder, json.loads((folder / FACTS).read_bytes())
         self.name, self._description = facts["description"]["name"], facts["description"]
-        self.width, self.max_length, self.heads = facts["width"], facts["max_length"], facts["heads"]
         self.tokenizer = Tokenizer.from_json((folder / TOKENIZER).read_text(encoding="utf-8"))
         self._sessions = {name: _session(folder / f"{name}.onnx") for name in facts["graphs"]}
         self.has_decoder = "first_step" in self._sessions
+        vars(self).update({name: value for name, value in facts.items() if isinstance(value, int)})
         self.span_head = partial(self._run_head, "span_head") if "span_head" in self._sessions else None
         self.score_head = partial(self._run_head, "scores") if "scores" in self._sessions else None
 
@@ -57,10 +57,25 @@ class OnnxBackbone(Backbone):
     def device(self) -> torch.device:
         return torch.device("cpu")
 
+    @property
+    def dtype(self) -> torch.dtype:
+        return torch.float32
+
+    def embed(self, ids: Tensor) -> Tensor:
+        return torch.from_numpy(self._embed(ids.numpy()))
+
     def forward(self, sequences: Sequences, rows: np.ndarray) -> Tensor:
         inputs = zip(sequences.ids, sequences.types, strict=True)
-        states = self._run_each("states", [(ids.astype(np.int64), types.astype(np.int64)) for ids, types in inputs])
-        return torch.from_numpy(np.concatenate([own for (own,) in states])[rows])
+        return self._joined("states", [(ids.astype(np.int64), types.astype(np.int64)) for ids, types in inputs])[rows]
+
+    def read_passages(self, passages: Sequences) -> Tensor:
+        return self._joined("passage", [(self._embed(ids),) for ids in passages.ids])
+
+    def read_questions(self, passage: Tensor, questions: Sequence[np.ndarray]) -> Tensor:
+        return self._joined("question", [(self._embed(ids), passage.numpy()) for ids in questions])
+
+    def read_together(self, states: Tensor, sequences: Sequences) -> Tensor:
+        return self._joined("together", [(states.numpy()[rows],) for rows in sequences.ids])
 
     def scores(self, firsts: Tensor) -> Tensor:
         return self._run_head("scores", firsts)
@@ -74,6 +89,12 @@ class OnnxBackbone(Backbone):
             torch.from_numpy(np.concatenate(parts)) for parts in zip(*self._run_each("first_step", inputs), strict=True)
         )
         return FirstStep(state, yes_no, questions.pad(tokens))
+
+    def _embed(self, ids: np.ndarray) -> np.ndarray:
+        return self._run("embed", [ids.astype(np.int64)])[0]
+
+    def _joined(self, graph: str, inputs: Sequence[Sequence[np.ndarray]]) -> Tensor:
+        return torch.from_numpy(np.concatenate([own for (own,) in self._run_each(graph, inputs)]))
 
     def _run_head(self, graph: str, states: Tensor) -> Tensor:
         return torch.from_numpy(self._run(graph, [states.float().numpy()])[0])

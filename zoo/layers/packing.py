@@ -100,12 +100,12 @@ def attention(query: Tensor, key: Tensor, value: Tensor, bias: Tensor, dropout: 
 
 
 def encode_packed(
-    encode: Callable[[Pack], Tensor], backbone: Backbone, sequences: Sequences, rows: np.ndarray
+    encode: Callable[..., Tensor], backbone: Backbone, sequences: Sequences, rows: np.ndarray, *inputs: Tensor
 ) -> Tensor:
-    """The states of the tokens `rows`, numbered as in `sequences`."""
+    """The states of the tokens `rows`, numbered as in `sequences`. `encode` gets a pack, then `inputs`."""
     if torch.compiler.is_compiling():
         # Packs have new shapes at every step, so a compiled graph would never be used twice.
-        return torch.compiler.disable(encode_packed)(encode, backbone, sequences, rows)
+        return torch.compiler.disable(encode_packed)(encode, backbone, sequences, rows, *inputs)
     device = backbone.device
     packer = _Packer(sequences, rows, device)
 
@@ -116,17 +116,18 @@ def encode_packed(
     tokens_per_pack = packer.shape.pack_tokens // (4 if backbone.recompute else len(shares))
     packs_by_share = [[share[pack] for pack in _packs(packer.widths[share], tokens_per_pack)] for share in shares]
 
-    def encode_share(packs: list[np.ndarray]) -> Tensor:
+    def encode_share(packs: list[np.ndarray], *inputs: Tensor) -> Tensor:
         found = []
         for members in packs:
             pack, wanted = packer.pack(members)
             recompute = backbone.recompute and torch.is_grad_enabled()
-            states = checkpoint(encode, pack, use_reentrant=False) if recompute else encode(pack)
+            states = checkpoint(encode, pack, *inputs, use_reentrant=False) if recompute else encode(pack, *inputs)
             found.append(states.index_select(0, wanted))
         return torch.cat(found)
 
     jobs = [partial(encode_share, packs) for packs in packs_by_share]
-    states = torch.cat([*run_in_parallel(jobs, list(backbone.parameters()))]) if len(jobs) > 1 else jobs[0]()
+    weights = list(backbone.parameters())
+    states = torch.cat([*run_in_parallel(jobs, weights, *inputs)]) if len(jobs) > 1 else jobs[0](*inputs)
 
     # The states came pack by pack, and go back into the order of `rows`.
     produced = np.concatenate([packer.rows_in(members) for packs in packs_by_share for members in packs])

@@ -49,6 +49,7 @@ class T5Backbone(Backbone):
             raise UserError(f"'{name}' is a {self.config.model_type} model, and T5 or Flan-T5 is needed here")
         self.model = self._load(T5ForConditionalGeneration)
         self.width, self.heads = self.config.d_model, self.config.num_heads
+        self.embedding_width = self.width
         self.start: int = self.config.pad_token_id
         self.end: int = self.config.eos_token_id
 
@@ -76,8 +77,21 @@ class T5Backbone(Backbone):
             hidden = dense.act(dense.wi_0(normed)) * dense.wi_1(normed)
         return x + self._drop(dense.wo(self._drop(hidden)))
 
-    def _position_bias(self, stack: Any, length: int) -> Tensor:
-        return stack.block[0].layer[0].SelfAttention.compute_bias(length, length).contiguous()
+    def _position_bias(self, stack: Any, length: int, first_query: int = 0) -> Tensor:
+        """(1, heads, queries, keys). It depends on distance alone, so each distance is looked up once."""
+        own, places = stack.block[0].layer[0].SelfAttention, torch.arange(length, device=self.device)
+        buckets = own._relative_position_bucket(
+            torch.arange(1 - length, length, device=self.device),
+            bidirectional=not own.is_decoder,
+            num_buckets=own.relative_attention_num_buckets,
+            max_distance=own.relative_attention_max_distance,
+        )
+        distances = places - places[first_query:, None] + length - 1
+        by_distance = own.relative_attention_bias(buckets).T.contiguous()
+        return by_distance.index_select(1, distances.flatten()).unflatten(1, distances.shape)[None]
+
+    def _masks(self, x: Tensor, pack: Pack) -> list[Tensor]:
+        return pack.masks(x.dtype, self._position_bias(self.model.encoder, pack.groups[-1].width))
 
     def encode(self, sequences: Sequences, rows: np.ndarray) -> Tensor:
         """Starts a pass: it also brings the decoder's adapters up to date."""
@@ -87,15 +101,21 @@ class T5Backbone(Backbone):
     def _encode_pack(self, pack: Pack) -> Tensor:
         stack = self.model.encoder
         x = self._drop(stack.embed_tokens(pack.ids))
-        masks = pack.masks(x.dtype, self._position_bias(stack, pack.groups[-1].width))
+        masks = self._masks(x, pack)
         for block in stack.block:
             x = self._encoder_layer(block, x, pack, masks)
         return self._drop(norm(stack.final_layer_norm, x))
 
     def _encoder_layer(self, block: Any, x: Tensor, pack: Pack, masks: list[Tensor]) -> Tensor:
+        return self._after_attention(block, x, pack.attend(*self._projections(block, x), masks, self._rate))
+
+    def _projections(self, block: Any, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """An encoder layer's queries, keys and values."""
         own, normed = block.layer[0].SelfAttention, norm(block.layer[0].layer_norm, x)
-        query, key, value = (self._heads(project(normed)) for project in (own.q, own.k, own.v))
-        x = x + self._drop(own.o(pack.attend(query, key, value, masks, self._rate).flatten(1)))
+        return self._heads(own.q(normed)), self._heads(own.k(normed)), self._heads(own.v(normed))
+
+    def _after_attention(self, block: Any, x: Tensor, attended: Tensor) -> Tensor:
+        x = x + self._drop(block.layer[0].SelfAttention.o(attended.flatten(-2)))
         return self._feed_forward(block.layer[1], x)
 
     def _decoder_output(self, x: Tensor) -> Tensor:

@@ -77,9 +77,9 @@ class Library:
         """The best passages first."""
         return [hit.passage for hit in self.using(lambda index: index.search(question, count))]
 
-    def find(self, query: Query) -> Found:
+    def find(self, query: Query, training: bool = False) -> Found:
         """What a model is to read."""
-        found = self.using(partial(self._search.run, query))
+        found = self.using(partial(self._search.run_in_training if training else self._search.run, query))
         if not (found.passages or found.shortlist):
             raise UserError("the documents hold no text")
         if not self._has_said_behind and self.using(DocumentIndex.is_behind):

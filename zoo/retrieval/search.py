@@ -54,6 +54,9 @@ class Search:
             query = replace(query, history=())
         return Found(query, self.find(query, index), [])
 
+    def run_in_training(self, query: Query, index: DocumentIndex) -> Found:
+        return self.run(query, index)
+
 
 class ConversationSearch(Search):
     whole_characters = 6_000
@@ -66,13 +69,13 @@ class ConversationSearch(Search):
     def can_read(self, passages: Sequence[Passage]) -> bool:
         return _joined_length(passages) <= MAX_STORY_CHARACTERS
 
-    def find(self, query: Query, index: DocumentIndex) -> list[Passage]:
+    def find(self, query: Query, index: DocumentIndex, reranked: int = _RERANKED) -> list[Passage]:
         if index.store.count(self._MOST_READ_WHOLE + 1) <= self._MOST_READ_WHOLE:
             passages = in_reading_order(index.store.first())
             if _joined_length(passages) <= self.whole_characters:
                 return passages
         chosen, size = list[Hit](), 0
-        for hit in index.search(query, self._PASSAGES_READ, _RERANKED):
+        for hit in index.search(query, self._PASSAGES_READ, reranked):
             size += len(hit.passage.text)
             if size <= self.whole_characters or not chosen:
                 chosen.append(hit)
@@ -81,6 +84,10 @@ class ConversationSearch(Search):
     def run(self, query: Query, index: DocumentIndex) -> Found:
         """The model was trained on conversations, and does better with all of the history."""
         return Found(query, self.find(query, index), [])
+
+    def run_in_training(self, query: Query, index: DocumentIndex) -> Found:
+        """The reranker takes nearly all of a search's time, and training adds any evidence that was missed."""
+        return Found(query, self.find(query, index, reranked=0), [])
 
 
 class RuleSections(Search):

@@ -47,6 +47,10 @@ class TaskRecord(Record):
         """This record of one question, with that id for its answer."""
         return self.model_copy(update={"id": answer_id})
 
+    def as_searched(self) -> Self:
+        """This record, knowing that its passages are one search's choice from a folder."""
+        return self
+
     @abstractmethod
     def identity(self) -> str:
         """Text that is the same wherever this record appears, to tell whether a model was trained on it."""

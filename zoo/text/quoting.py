@@ -3,6 +3,8 @@
 import re
 
 _CLOSING = {")": "(", "]": "[", "”": "“"}
+_LEADING = re.compile(r"((?<!\S)-\$?|[$#])(?=\d\Z)")
+_TRAILING = re.compile(r"(?<=\d) ?%|(?<=\w)(\+\+?|#)(?!\w)")
 _INITIALS = re.compile(r"(\b[^\W\d]\.){2,}$")
 
 
@@ -17,4 +19,16 @@ def trimmed_quote(text: str, start: int, end: int, sentence_end: int) -> tuple[i
         if not (last.isspace() or last in ",;:" or is_full_stop or is_unopened):
             break
         end -= 1
+    return start, end
+
+
+def with_signs(text: str, start: int, end: int) -> tuple[int, int]:
+    """With the signs that answer F1 ignores, so that no label has them: as in `$20`, `-4`, `5%`, `C++` and `f(x)`."""
+    if sign := _LEADING.search(text, max(0, start - 2), start + 1):
+        start = sign.start()
+    if sign := _TRAILING.match(text, end):
+        end = sign.end()
+    quote = text[start:end]
+    while (closing := text[end : end + 1]) in _CLOSING and quote.count(_CLOSING[closing]) > quote.count(closing):
+        quote, end = quote + closing, end + 1
     return start, end

@@ -70,6 +70,11 @@ class Sequences:
             suffix_start + np.arange(len(suffix)),
         )
 
+    def add_whole(self, ids: np.ndarray) -> None:
+        self.ids.append(ids)
+        self.types.append(np.zeros_like(ids))
+        self.total += len(ids)
+
     def add_single(self, tokenizer: Tokenizer, text: np.ndarray, limit: int) -> Placed:
         return self.add(tokenizer.opening, text, tokenizer.closing, limit)
 

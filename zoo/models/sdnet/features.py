@@ -9,17 +9,17 @@ import torch
 from torch import Tensor
 
 from zoo.data.features import Features, Featuriser, Opaque, ints, unflatten
+from zoo.layers.backbone import Backbone
 from zoo.layers.common import Ragged, longs
-from zoo.layers.encoder import Encoder
 from zoo.models.sdnet.cues import YesNoCues
+from zoo.models.sdnet.jobs import EncoderJob, SharedJob, Story, apart_jobs, joint_job, shared_job
 from zoo.models.sdnet.questions import Asked, compose
 from zoo.models.sdnet.settings import SDNetSettings
 from zoo.models.sdnet.word_tokens import WordTokens
 from zoo.tasks.conversation.labels import SpanFinder
-from zoo.tasks.conversation.records import SPECIAL_ANSWERS, Conversation
+from zoo.tasks.conversation.records import SPECIAL_ANSWERS, Conversation, Turn
 from zoo.text.glove import GloVe
-from zoo.text.tokenizer import Tokens
-from zoo.text.windows import Sequences, check_question
+from zoo.text.windows import check_question
 from zoo.text.words import CASED, COLUMNS, END, ENTITY, LEMMA, LOWER, START, TAG, annotate
 
 IGNORED = -100
@@ -28,21 +28,14 @@ _NEAR_WORDS = 40
 _WORDS_AT_ONCE, _WORD_PAIRS_AT_ONCE = 16_000, 32_000_000
 
 
-class EncoderJob(NamedTuple):
-    """One call of the frozen encoder, and one entry of its cache."""
-
-    sequences: Sequences
-    words: WordTokens
-
-
 class Inputs(NamedTuple):
     """Some turns of one story."""
 
     turns: list[int]
     asked: Opaque[list[Asked]]
     words: np.ndarray
-    jobs: list[EncoderJob]
-    """Words in order: the passage's, then the questions'. If joint: a passage per turn, and each first token last."""
+    jobs: list[EncoderJob] | list[SharedJob]
+    """Words in order: the passage's, then the questions'. If joint: a passage per turn, and any [CLS] last."""
     vectors: Tensor | WordTokens
     """GloVe vectors or token ids, for the passage's words and then the questions'."""
     tags: Tensor
@@ -58,33 +51,22 @@ class Inputs(NamedTuple):
     markers: Tensor
     targets: Tensor
     """Each turn's place among the special answers followed by the spans, or IGNORED. Only in training."""
+    rationales: Tensor
+    """(turns, words): true on the words that a yes or a no rests on."""
 
 
-class Story(NamedTuple):
-    """A passage as words, and as the encoder's tokens."""
-
-    words: np.ndarray
-    ids: np.ndarray
-    word_tokens: WordTokens
-    sections: np.ndarray
-
-    @classmethod
-    def of(cls, record: Conversation, row: Features) -> "Story":
-        words, tokens = row["words"].reshape(-1, COLUMNS), Tokens(*row["tokens"].reshape(3, -1))
-        sections = np.searchsorted(record.passage_starts(), words[:, START], "right")
-        return cls(words, tokens.ids, WordTokens.of_words(tokens, words), sections)
-
-    def term_frequency(self) -> Tensor:
-        _, places, counts = np.unique(self.words[:, LOWER], return_inverse=True, return_counts=True)
-        return torch.from_numpy(counts[places] / len(self.words)).float()
+def _rationale(turn: Turn, words: np.ndarray) -> np.ndarray:
+    start, end = turn.rationale if turn.rationale and turn.special() in ("yes", "no") else (0, 0)
+    return (words[:, START] < end) & (words[:, END] > start)
 
 
 class SDNetFeaturiser(Featuriser[Conversation]):
     unusable_reason = "share no word with their passage; they still serve as history"
 
-    def __init__(self, settings: SDNetSettings, encoder: Encoder, glove: GloVe | None) -> None:
+    def __init__(self, settings: SDNetSettings, encoder: Backbone, glove: GloVe | None) -> None:
         self.settings, self.tokenizer, self.glove = settings, encoder.tokenizer, glove
         self.length = min(settings.length, encoder.max_length)
+        self.shares_passage = encoder.has_decoder
         self._last_story: tuple[str, np.ndarray] | None = None
 
     def key(self) -> Any:
@@ -100,7 +82,7 @@ class SDNetFeaturiser(Featuriser[Conversation]):
             records, stories, self._story_words(stories), self.tokenizer.with_offsets(stories), strict=True
         ):
             utterances = list(islice(tables, 2 * len(record.turns)))
-            if self.settings.joint:
+            if self.settings.joint and not self.shares_passage:
                 asked = self.tokenizer.ids([turn.question for turn in record.turns[record.given :]])
                 check_question(record.id, self.tokenizer, max(map(len, asked)) + 4, self.length)
             lengths = [len(table) for table in utterances]
@@ -171,17 +153,18 @@ class SDNetFeaturiser(Featuriser[Conversation]):
                 turns=turns,
                 asked=Opaque(asked),
                 words=story.words,
-                jobs=self._joint_job(story, asked) if self.settings.joint else self._jobs(story, asked),
+                jobs=self._jobs(record, story, asked),
                 vectors=self._vectors(story, asked),
                 tags=longs(story.words[:, TAG]),
                 entities=longs(story.words[:, ENTITY]),
-                frequency=story.term_frequency(),
+                frequency=torch.from_numpy(story.term_frequency()),
                 sections=longs(story.sections),
                 matches=torch.from_numpy(np.stack(matches)),
                 cues=self._cues(record, story, asked, questions),
                 questions=Ragged.of([len(item.words) for item in asked]),
                 markers=longs(np.concatenate([item.markers for item in asked])),
                 targets=longs(row["targets"][turns] if "targets" in row else []),
+                rationales=torch.from_numpy(np.stack([_rationale(record.turns[turn], story.words) for turn in turns])),
             )
 
     def _cues(self, record: Conversation, story: Story, asked: list[Asked], questions: list[np.ndarray]) -> Tensor:
@@ -205,25 +188,13 @@ class SDNetFeaturiser(Featuriser[Conversation]):
         words = np.concatenate([text.words for text in texts])
         return torch.from_numpy(self.glove.vectors(words[:, CASED], words[:, LOWER]))
 
-    def _jobs(self, story: Story, asked: list[Asked]) -> list[EncoderJob]:
-        """The passage is a job of its own, so that it is encoded once for all its questions."""
-        jobs = []
-        groups: list[Sequence[Story | Asked]] = [[story], asked]
-        for texts in groups:
-            sequences = Sequences()
-            bodies = [sequences.add_single(self.tokenizer, text.ids, self.length).body for text in texts]
-            rows = [text.word_tokens.through(body) for text, body in zip(texts, bodies, strict=True)]
-            jobs.append(EncoderJob(sequences, WordTokens.joined(rows)))
-        return jobs
-
-    def _joint_job(self, story: Story, asked: list[Asked]) -> list[EncoderJob]:
-        sequences, in_story, in_questions, firsts = Sequences(), [], [], []
-        for item in asked:
-            placed = sequences.add_pair(self.tokenizer, item.ids, story.ids, self.length)
-            in_story.append(story.word_tokens.through(placed.body))
-            in_questions.append(item.word_tokens.through(placed.prefix[len(self.tokenizer.opening) :]))
-            firsts.append(WordTokens(placed.firsts[:1], np.arange(2)))
-        return [EncoderJob(sequences, WordTokens.joined([*in_story, *in_questions, *firsts]))]
+    def _jobs(self, record: Conversation, story: Story, asked: list[Asked]) -> list[EncoderJob] | list[SharedJob]:
+        if not (self.settings.joint and self.settings.contextual):
+            return apart_jobs(self.tokenizer, story, asked, self.length)
+        if not self.shares_passage:
+            return [joint_job(self.tokenizer, story, asked, self.length)]
+        headings = [passage.heading_path() for passage in record.passages]
+        return [shared_job(self.tokenizer, story, headings, asked, self.length)]
 
     def _matches(self, words: np.ndarray, asked: Asked, row: Features, current: np.ndarray) -> np.ndarray:
         columns = [(words[:, kind, None] == asked.words[:, kind]).any(1) for kind in (CASED, LOWER, LEMMA)]

@@ -5,8 +5,9 @@ import torch
 
 from zoo.models.matrix import LabelledMatrix
 from zoo.models.sdnet.features import Inputs
+from zoo.models.sdnet.priors import Encoded
 from zoo.models.sdnet.questions import ANSWER_MARK, QUESTION_MARK
-from zoo.models.sdnet.reader import Encoded, SDNetReader
+from zoo.models.sdnet.reader import SDNetReader
 from zoo.tasks.conversation.records import SPECIAL_ANSWERS
 from zoo.text.words import END, START
 

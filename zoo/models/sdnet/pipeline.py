@@ -12,6 +12,7 @@ from zoo.layers.devices import to_device
 from zoo.models.matrix import LabelledMatrix
 from zoo.models.pipeline import Pipeline
 from zoo.models.sdnet.decoding import decode
+from zoo.models.sdnet.excerpts import TrainingExcerpts
 from zoo.models.sdnet.features import Inputs, SDNetFeaturiser
 from zoo.models.sdnet.inspection import layer_weights, matrices
 from zoo.models.sdnet.network import SDNetNetwork
@@ -37,6 +38,12 @@ class SDNetPipeline(Pipeline):
     def featuriser(self, collection: Collection) -> SDNetFeaturiser:
         return self._featuriser
 
+    def retrieval(self, collection: Collection, cache: Path | None) -> TrainingExcerpts:
+        return TrainingExcerpts(self.settings)
+
+    def weights_changed(self) -> None:
+        self.network.encoding.forget()
+
     def backbones(self) -> dict[str, dict[str, str]]:
         glove = self.network.glove
         vectors = {"name": Path(self.settings.word_vectors).name, "fingerprint": glove.fingerprint if glove else ""}
@@ -53,6 +60,7 @@ class SDNetPipeline(Pipeline):
 
     def place(self, device: torch.device, dtype: torch.dtype) -> None:
         super().place(device, dtype)
+        self.network.encoding.forget()
         for other in self.others:
             other.place(device, dtype)
 
@@ -62,7 +70,9 @@ class SDNetPipeline(Pipeline):
 
     def matrices(self, batch: Batch) -> dict[str, LabelledMatrix]:
         network, inputs = self.network, batch.inputs[0][0]
-        return matrices(network.reader, network.encoder.depth, batch.records[0].story, inputs, network.frozen(inputs))
+        return matrices(
+            network.reader, network.encoder.depth, batch.records[0].story, inputs, *network.encoding([inputs])
+        )
 
     def decode(self, batch: Batch) -> list[TurnAnswer]:
         answers: list[TurnAnswer] = []
@@ -92,13 +102,9 @@ class SDNetPipeline(Pipeline):
         """Each turn's probabilities, and the span head's lead over no answer."""
         chances, margins = [], []
         for inputs in story:
-            encoded = self.network.frozen(inputs)
-            chances.append(self.network.reader(inputs, encoded).softmax(1))
-            if encoded.span_logits is None:
-                margins.append(torch.zeros(len(inputs.turns)))
-            else:
-                logits, no_answer = encoded.span_logits_of(inputs)
-                margins.append((logits.amax(1) - no_answer).sum(1).cpu())
+            logits, prior = self.network.reader.read(inputs, *self.network.encoding([inputs]))
+            chances.append(logits.softmax(1))
+            margins.append(prior.margin().cpu() if prior else torch.zeros(len(inputs.turns)))
         return torch.cat(chances).cpu(), torch.cat(margins)
 
     def _answer_story(self, record: Conversation, story: list[Inputs]) -> list[TurnAnswer]:
@@ -110,4 +116,6 @@ class SDNetPipeline(Pipeline):
             chances = chances + theirs
         chances = chances / (1 + len(self.others))
         rows = zip(range(record.given, len(record.turns)), chances, margins.tolist(), strict=True)
-        return [decode(record, turn, story[0].words, row, margin) for turn, row, margin in rows]
+        return [
+            decode(record, turn, story[0].words, row, margin, self.settings.consensus) for turn, row, margin in rows
+        ]

@@ -1,14 +1,14 @@
 """Everything in SDNet that trains."""
 
-from typing import NamedTuple
-
 import torch
 from torch import Tensor, nn
 
+from zoo.layers.backbone import Backbone
 from zoo.layers.common import NEVER, following, mlp, span_scores
 from zoo.models.sdnet.cues import CUES
 from zoo.models.sdnet.features import MARKS, MATCHES, Inputs
 from zoo.models.sdnet.layers import Attention, BiLSTM, LayerMix, OutputLayer, SequenceDropout
+from zoo.models.sdnet.priors import DecoderPrior, Encoded, Prior, span_head_prior
 from zoo.models.sdnet.questions import WORD
 from zoo.models.sdnet.settings import SDNetSettings
 from zoo.tasks.conversation.records import SPECIAL_ANSWERS
@@ -20,40 +20,20 @@ _LOGIT_SCALE = 8.0
 _CUE_GAIN = 8.0
 
 
-class Encoded(NamedTuple):
-    """What the frozen parts give, for words in the order of `Inputs`."""
-
-    vectors: Tensor
-    states: list[Tensor]
-    """(layers, words, width) for each encoder job."""
-    span_logits: Tensor | None
-
-    def span_logits_of(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
-        """The span head's (turns, words, 2) start and end logits, and its (turns, 2) for no answer.
-
-        In a head trained on SQuAD 2, the first token stands for no answer.
-        """
-        assert self.span_logits is not None
-        turns, length = len(inputs.turns), len(inputs.tags)
-        return self.span_logits[: turns * length].view(turns, length, 2), self.span_logits[-turns:]
-
-
 class SDNetReader(nn.Module):
-    def __init__(
-        self, settings: SDNetSettings, vector_width: int, narrow_vectors: bool, state_width: int, layers: int
-    ) -> None:
+    def __init__(self, settings: SDNetSettings, glove_width: int | None, encoder: Backbone) -> None:
         super().__init__()
         self.settings = settings
         self.dropout = dropout = SequenceDropout(settings.dropout, settings.variational_dropout)
         self.embedding_dropout = SequenceDropout(settings.embedding_dropout, settings.variational_dropout)
-        word = settings.word_width if narrow_vectors else vector_width
+        word, vector_width = glove_width or settings.word_width, encoder.embedding_width
         self.narrow = (
             nn.Sequential(nn.LayerNorm(vector_width, elementwise_affine=False), nn.Linear(vector_width, word))
-            if narrow_vectors
+            if glove_width is None
             else nn.Identity()
         )
-        state, wide = state_width * settings.contextual, 2 * settings.hidden
-        self.mix = LayerMix(layers) if settings.contextual else None
+        state, wide = encoder.width * settings.contextual, 2 * settings.hidden
+        self.mix = LayerMix(encoder.layers) if settings.contextual else None
         self.markers = nn.Embedding(3, word, padding_idx=WORD)
         self.tags, self.entities = nn.Embedding(TAG_BUCKETS, _TAG_WIDTH), nn.Embedding(ENTITY_BUCKETS, _ENTITY_WIDTH)
         self.word_attention = Attention(word, settings.word_width, dropout, fixed_diagonal=True)
@@ -83,10 +63,14 @@ class SDNetReader(nn.Module):
             self.prior_weight = nn.Parameter(torch.ones(()))
             # A span head knows nothing of yes and no, so the special answers get a direct view of the question.
             self.special_prior = mlp(wide + state + 1, wide, len(SPECIAL_ANSWERS))
+        self.decoder_prior = DecoderPrior(state, wide) if settings.span_prior and encoder.has_decoder else None
         self.cue_weights = nn.Parameter(torch.zeros(CUES)) if settings.yes_no_cues else None
 
     def forward(self, inputs: Inputs, encoded: Encoded) -> Tensor:
         """(turns, 3 + words * max_answer_words): logits of yes, no, unknown and each span, for one softmax."""
+        return self.read(inputs, encoded)[0]
+
+    def read(self, inputs: Inputs, encoded: Encoded) -> tuple[Tensor, Prior | None]:
         real = inputs.questions.real
         passage, question, first_tokens = self.embed(inputs, encoded)
         features = [
@@ -95,35 +79,39 @@ class SDNetReader(nn.Module):
             inputs.frequency[None, :, None],
             inputs.matches,
         ]
-        prior = torch.zeros((len(inputs.turns), len(inputs.tags), 2), device=real.device)
-        if encoded.span_logits is not None:
-            logits, no_answer = encoded.span_logits_of(inputs)
-            margin = (logits - no_answer[:, None]) / _LOGIT_SCALE
-            features += [logits.softmax(1), margin]
-            prior = self.prior_weight * logits.log_softmax(1)
+        edges = torch.zeros((len(inputs.turns), len(inputs.tags), 2), device=real.device)
+        if prior := self._prior(inputs, encoded, passage[-1], first_tokens):
+            features += [prior.spans.softmax(1), (prior.spans - prior.no_span[:, None]) / _LOGIT_SCALE]
+            edges = self.prior_weight * prior.spans.log_softmax(1)
 
         passage_states, question_states = self.integrate(passage, question, features, real)
 
         with torch.autocast(real.device.type, enabled=False):
             scores = self.question_pooling(self.dropout(question_states.float()))
             summary = (scores.masked_fill(~real[:, :, None], NEVER).softmax(1) * question_states).sum(1)
-            start, end, special = self.output(passage_states.float(), summary, prior[:, :, 0])
-            if encoded.span_logits is not None:
-                first = self.embedding_dropout(first_tokens.float())
-                best_margin = margin.amax(1).sum(1, keepdim=True)
-                special = special + self.special_prior(torch.cat([summary, first, best_margin], 1))
+            start, end, special = self.output(passage_states.float(), summary, edges[:, :, 0])
+            if prior:
+                view = [summary, self.embedding_dropout(prior.state.float()), prior.margin()[:, None] / _LOGIT_SCALE]
+                special = special + prior.special + self.special_prior(torch.cat(view, 1))
             if self.cue_weights is not None:
                 lean = _CUE_GAIN * inputs.cues @ self.cue_weights
                 special = special + torch.stack([lean, -lean, torch.zeros_like(lean)], 1)
             longest = self.settings.max_answer_words
             crosses = following(inputs.sections[None], longest, -1) != inputs.sections[None, :, None]
-            spans = span_scores(start, end + prior[:, :, 1], longest).masked_fill(crosses, NEVER)
-            return torch.cat([special, spans.flatten(1)], 1)
+            spans = span_scores(start, end + edges[:, :, 1], longest).masked_fill(crosses, NEVER)
+            return torch.cat([special, spans.flatten(1)], 1), prior
+
+    def _prior(self, inputs: Inputs, encoded: Encoded, passage: Tensor, first_tokens: Tensor) -> Prior | None:
+        if encoded.span_logits is None:
+            return None
+        if self.decoder_prior:
+            return self.decoder_prior(inputs, encoded.span_logits, encoded.first_step, passage)
+        return span_head_prior(inputs, encoded.span_logits, first_tokens)
 
     def embed(self, inputs: Inputs, encoded: Encoded) -> tuple[list[Tensor], list[Tensor], Tensor]:
         """For the passage and for the questions: word vectors, then the encoder's mixed states.
 
-        Last come the states of each turn's first token, which are there only if the encoding was joint.
+        Last come the states of each turn's first token, which only a BERT-like joint encoding has.
         """
         length, asked = len(inputs.tags), len(inputs.markers)
         vectors = self.narrow(encoded.vectors)

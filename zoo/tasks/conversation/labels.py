@@ -7,6 +7,8 @@ import numpy as np
 
 from zoo.text.normalising import answer_words
 
+_LONG_ANSWER = 16
+
 
 @lru_cache(maxsize=1 << 16)
 def _normal(word: str) -> str:
@@ -33,6 +35,10 @@ class SpanFinder:
         """The first and last word, or None if no span shares a word with the answer."""
         wanted = Counter(answer_words(answer))
         hits = sorted({place for word in wanted for place in self._places.get(word, ())})
+        quoted = self.story.find(answer, *(rationale or ())) if wanted.total() >= _LONG_ANSWER else -1
+        if quoted >= 0:
+            # The search below is cubic in an answer's length, and a quote need not be looked for elsewhere.
+            hits = [hit for hit in hits if quoted <= self.starts[hit[0]] < quoted + len(answer)] or hits
         best, found = (0.0, 0, 0), None
         for index, (first, _) in enumerate(hits):
             for later_first, last in hits[index : index + 4 * self.longest]:

@@ -64,6 +64,7 @@ class Conversation(TaskRecord):
     given: int = 0
     """This many opening turns are history only, and are not to be answered."""
     domain: str = ""
+    searched: bool = False
 
     @model_validator(mode="after")
     def _turns_differ(self) -> Self:
@@ -133,13 +134,19 @@ class Conversation(TaskRecord):
             answers = None if turn.answer is None else turn.references()
             yield Query(self.answer_id(turn), turn.question, history, answers=answers, support=support), self.passages
 
+    def as_searched(self) -> Self:
+        return self.model_copy(update={"searched": True})
+
     def identity(self) -> str:
+        if not self.searched:
+            return self.format1_identity()
+        # Another search, such as training's, would choose other passages.
+        return "\n".join(f"{turn.question} {turn.answer}" for turn in self.turns)
+
+    def format1_identity(self) -> str:
         # A CoQA story, which has a domain, has one conversation, so any run of its turns stands for all of it.
         questions = [] if self.domain else [turn.question for turn in self.turns]
         return " ".join([*(word for passage in self.passages for word in passage.original.split()), *questions])
-
-    def format1_identity(self) -> str:
-        return self.identity()
 
     def is_too_long(self) -> bool:
         return len(self.story) > MAX_STORY_CHARACTERS

@@ -1,0 +1,131 @@
+"""A T5 reader whose lower layers read a passage once for all of its questions.
+
+DeFormer (Cao et al. 2020) keeps question and passage apart in those layers. Here only the passage is blind: a
+question attends to it from the first layer on, which costs little, since a question is short.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from zoo.errors import UserError
+from zoo.layers.backbone import Graph
+from zoo.layers.common import Ragged, longs
+from zoo.layers.devices import to_device
+from zoo.layers.packing import Pack, attention, encode_packed, example_sequence, padding_bias
+from zoo.layers.t5 import norm
+from zoo.layers.t5_reader import T5Reader
+from zoo.text.windows import Sequences
+
+
+class SharedPassageT5(T5Reader):
+    """Gives the states of its top `layers`. The passage is read alone in the first `apart`: by default, two thirds.
+
+    If it is not `joint`, no question ever meets a passage, and `forward` reads each by itself.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        lora_rank: int | None,
+        dropout: float | None,
+        layers: int | None,
+        apart: int | None,
+        joint: bool,
+    ) -> None:
+        super().__init__(name, lora_rank, dropout)
+        self.depth = self.config.num_layers
+        self.joint = joint
+        self.apart = (2 * self.depth // 3 if apart is None else apart) if joint else 0
+        if self.apart >= self.depth:
+            raise UserError(f"apart_layers must be less than {self.depth}, the number of layers in '{name}'")
+        self.layers = min(layers or self.depth, self.depth - self.apart)
+        # The question follows the passage, and ends by prompting for its answer.
+        (prompt,) = self.tokenizer.ids(["A:"])
+        self.tokenizer.opening, self.tokenizer.middle = prompt[:0], prompt
+
+    def forward(self, sequences: Sequences, rows: np.ndarray) -> Tensor:
+        """(rows, layers, width)"""
+        self.adapters.merge()
+        return encode_packed(lambda pack: self._upper(self.embed(pack.ids), pack), self, sequences, rows)
+
+    def read_passages(self, passages: Sequences) -> Tensor:
+        """(tokens, 1 + 2 * apart, width): the states after the lower layers, then each layer's keys and values.
+
+        Starts a pass.
+        """
+        self.adapters.merge()
+        return encode_packed(
+            lambda pack: self._passage(self.embed(pack.ids), pack), self, passages, np.arange(passages.total)
+        )
+
+    def read_questions(self, passage: Tensor, questions: Sequence[np.ndarray]) -> Tensor:
+        """(tokens, width): the states after the lower layers of each question in turn, as it follows one passage."""
+        layout, ids = to_device((Ragged.of(list(map(len, questions))), longs(np.concatenate(questions))), self.device)
+        return layout.flatten(self._questions(layout.pad(self.embed(ids)), layout.real, passage))
+
+    def read_together(self, states: Tensor, sequences: Sequences) -> Tensor:
+        """(tokens, layers, width) from the upper layers. In place of token ids, `sequences` hold rows of `states`."""
+
+        def encode(pack: Pack, states: Tensor) -> Tensor:
+            return self._upper(states.index_select(0, pack.ids), pack)
+
+        return encode_packed(encode, self, sequences, np.arange(sequences.total), states)
+
+    def graphs(self) -> dict[str, Graph]:
+        def alone(x: Tensor) -> Pack:
+            blank = x.new_zeros(x.shape[0], dtype=torch.long)
+            return Pack.single(blank, blank)
+
+        def question(x: Tensor, passage: Tensor) -> Tensor:
+            return self._questions(x[None], alone(x).groups[0].real, passage)[0]
+
+        ids, _ = example_sequence()
+        x, embed = self.embed(ids), Graph(self.embed, (ids,))
+        if not self.joint:
+            states = Graph(lambda ids, types: self._upper(self.embed(ids), Pack.single(ids, types)), example_sequence())
+            return {"embed": embed, "states": states}
+        return {
+            "embed": embed,
+            "passage": Graph(lambda x: self._passage(x, alone(x)), (x,)),
+            "question": Graph(question, (x[1:].clone(), self._passage(x, alone(x)))),
+            "together": Graph(lambda x: self._upper(x, alone(x)), (x,)),
+            "first_step": super().graphs()["first_step"],
+        }
+
+    def _passage(self, x: Tensor, pack: Pack) -> Tensor:
+        stack, kept = self.model.encoder, []
+        x, masks = self._drop(x), self._masks(x, pack)
+        for block in stack.block[: self.apart]:
+            query, key, value = self._projections(block, x)
+            kept += [key.flatten(1), value.flatten(1)]
+            x = self._after_attention(block, x, pack.attend(query, key, value, masks, self._rate))
+        return torch.stack([x, *(part.to(x.dtype) for part in kept)], 1)
+
+    def _questions(self, x: Tensor, real: Tensor, passage: Tensor) -> Tensor:
+        stack, length = self.model.encoder, passage.shape[0]
+        padding = padding_bias(torch.cat([real.new_ones(x.shape[0], length), real], 1), x.dtype)
+        bias = self._position_bias(stack, length + x.shape[1], first_query=length) + padding
+        _, *kept = passage.unbind(1)
+
+        def after_passage(shared: Tensor, own: Tensor) -> Tensor:
+            shared = self._heads(shared.to(own.dtype)).transpose(0, 1).expand(x.shape[0], -1, -1, -1)
+            return torch.cat([shared, own.transpose(1, 2)], 2)
+
+        x = self._drop(x)
+        for block, keys, values in zip(stack.block[: self.apart], kept[::2], kept[1::2], strict=True):
+            query, key, value = self._projections(block, x)
+            key, value = after_passage(keys, key), after_passage(values, value)
+            attended = attention(query.transpose(1, 2), key, value, bias, self._rate)
+            x = self._after_attention(block, x, attended.transpose(1, 2))
+        return x
+
+    def _upper(self, x: Tensor, pack: Pack) -> Tensor:
+        stack, masks, states = self.model.encoder, self._masks(x, pack), []
+        for block in stack.block[self.apart :]:
+            x = self._encoder_layer(block, x, pack, masks)
+            states.append(x)
+        # The final norm's weights also shrink the few huge features that every layer of T5 has.
+        return torch.stack([norm(stack.final_layer_norm, x) for x in states[-self.layers :]], 1)
