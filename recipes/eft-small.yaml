@@ -1,5 +1,5 @@
 # The run for the next eft-small. From the top of the repository:
-#   python -m recipes.rules.generate && zoo fit --config recipes/eft-small.yaml
+#   python -m recipes.rules.generate && python -m recipes.rules.scenarios && zoo fit --config recipes/eft-small.yaml
 architecture: eft
 preset: small
 model:
@@ -8,11 +8,11 @@ model:
   judge_weight: 1.0
 data:
   source:
-    - or_sharc
+    - recipes/scenarios.yaml
     - recipes/rules.yaml
   caps:
-    rules: 1500
+    rules: 1000
 trainer:
-  max_epochs: 6
+  max_epochs: 2
   max_steps: -1
   max_time: null

@@ -12,8 +12,9 @@ MOST_BYTES = 20_000_000
 
 
 def shortened(model: SavedModel) -> SavedModel:
-    """With its matrices in 16 bits: the adapters in bf16, to which a bf16 run rounds them anyway."""
-    matrices = {name: tensor.half() for name, tensor in model.weights.items() if tensor.dim() > 1}
+    """With its adapters in bf16, to which a bf16 run rounds them anyway. If it is large, other matrices are fp16."""
+    is_large = sum(tensor.nbytes for tensor in model.weights.values()) > MOST_BYTES
+    matrices = {name: tensor.half() for name, tensor in model.weights.items() if is_large and tensor.dim() > 1}
     adapters = {name: tensor.bfloat16() for name, tensor in model.weights.items() if name.endswith((".down", ".up"))}
     parts = {name: shortened(part) for name, part in model.parts.items()}
     return replace(model, weights=model.weights | matrices | adapters, parts=parts)

@@ -11,7 +11,7 @@ import torch
 
 import zoo
 from benchmarks.random_backbones import write_t5
-from recipes.rules import generate
+from recipes.rules import generate, scenarios
 from tests.support import (
     ROOT,
     SHARED,
@@ -306,7 +306,10 @@ def test_the_recipe_trains_and_its_model_shows_the_tree_in_a_chat(backbones, cli
     shutil.copy(ROOT / "recipes/rules.yaml", "recipes")
     for split in ("train", "dev"):
         write_lines(Path(f"recipes/rules/generated/{split}.jsonl"), generate.turns(6, split, seed=0))
-    Path("recipe.yaml").write_text((ROOT / "recipes/eft-small.yaml").read_text().replace("- or_sharc", "- demo"))
+    shutil.copy(ROOT / "recipes/scenarios.yaml", "recipes")
+    monkeypatch.setattr("sys.argv", ["scenarios", "--data=demo", "--output=recipes/rules/generated/or_sharc"])
+    scenarios.main()
+    shutil.copy(ROOT / "recipes/eft-small.yaml", "recipe.yaml")
     flags = tiny_flags("eft", backbones, dense=None, follow_logic=True)
     cli("fit", "--config=recipe.yaml", *flags, "--trainer.max_steps=2", "--run_dir=run")
     assert "judge" in Path("run/metrics.csv").read_text()
@@ -316,6 +319,18 @@ def test_the_recipe_trains_and_its_model_shows_the_tree_in_a_chat(backbones, cli
     output = cli("chat", "--model=run", "--docs=rule.txt").out
     assert output.count("[open] you rent a boat <- asked") == 2 and "\n      [failed] you are under 16\n" in output
     assert "\nCannot tell yet. Still unknown: whether you rent a boat.\n" in output
+
+
+def test_a_generated_scenario_says_what_left_the_history():
+    history = [{"follow_up_question": f"Is it {i}?", "follow_up_answer": ("Yes", "No")[i % 2]} for i in range(4)]
+    statements = {scenarios.key_of(f"is it  {i}?"): {"yes": f"It is {i}", "no": f"Not {i}"} for i in range(3)}
+    turn = {"utterance_id": "t", "gold_snippet_id": "0", "scenario": "Hi.", "history": history, "answer": "No"}
+    first, *versions = scenarios.varied([turn], statements, copies=20, seed=0)
+    assert first == turn and any(version["evidence"] for version in versions)
+    for version in versions:
+        assert sorted(version["history"] + version["evidence"], key=history.index) == history
+        assert all(scenarios.statement(item, statements) in version["scenario"] for item in version["evidence"])
+        assert version["answer"] == "No" and "Hi." in version["scenario"] and "Not 0" not in version["scenario"]
 
 
 @pytest.mark.parametrize("exported", [False, True])

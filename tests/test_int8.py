@@ -42,6 +42,20 @@ def test_the_graphs_give_torchs_logits_with_the_adapters_merged(saved):
         torch.testing.assert_close(found, expected, atol=0.15, rtol=0.02)
 
 
+@pytest.mark.parametrize("encoder", ["t5", "bert"])
+def test_sdnets_graphs_give_torchs_logits(encoder, backbones):
+    shaken(build("sdnet", backbones, encoder=str(backbones / encoder), length=64, backend="auto")).save("model")
+    plain, converted = load_module("model"), load_pipeline("model", device=CPU)
+    assert converted.runs_on_onnx
+    records, _ = demo(plain, "dev")
+    with torch.inference_mode():
+        expected, found = (
+            pipeline.network(pipeline.preparation({}).batch(records[:1]).inputs[0][0]).log_softmax(1)
+            for pipeline in (plain.pipeline, converted)
+        )
+    torch.testing.assert_close(found, expected, atol=0.5, rtol=0.02)
+
+
 def test_a_second_answer_needs_no_transformers_and_a_damaged_graph_is_made_again(saved):
     folder = load_pipeline(saved, device=CPU).network.ranker.encoder.folder
     (folder / "states.onnx").write_bytes(b"cut")

@@ -168,6 +168,14 @@ def test_real_layouts_are_read(case, name, trained, cli):
     assert "f1" in json.loads(cli("validate", "--model", trained(name), "--data", path, "--json").out)
 
 
+def test_questions_about_a_folder_are_known_as_trained_on_whatever_was_read_for_them(backbones, cli, refused):
+    questions = write_lines(Path("questions.jsonl"), QUESTIONS)
+    data = ["--docs", ROOT / "examples/notes", "--data", questions]
+    flags = tiny_flags("sdnet", backbones, excerpt_characters=100)
+    cli("fit", "--model=sdnet", *data, "--data.dev", questions, "--run_dir=run", "--trainer.max_steps=1", *flags)
+    assert "was trained on all" in refused("validate", "--model=run", *data)
+
+
 def test_a_description_brings_its_own_documents_and_validation_can_be_capped(backbones, cli):
     shutil.copytree(ROOT / "examples", "own")
     Path("own/notes.yaml").write_text("docs: notes\ntrain: questions.jsonl\ndev: questions.jsonl\n")

@@ -24,3 +24,9 @@ encoded_apart:
   model: {joint: false, span_prior: false}
 history_first:
   model: {question_first: false}
+read_together:
+  model: {apart_layers: 0}
+frozen_encoder:
+  model: {lora_rank: 0}
+no_rationale_loss:
+  model: {rationale_weight: 0}

@@ -90,7 +90,7 @@ class SharedPassageT5(T5Reader):
         return {
             "embed": embed,
             "passage": Graph(lambda x: self._passage(x, alone(x)), (x,)),
-            "question": Graph(question, (x[1:].clone(), self._passage(x, alone(x)))),
+            "question": Graph(question, (x[1:].clone(), x.new_zeros(len(x), 1 + 2 * self.apart, self.width))),
             "together": Graph(lambda x: self._upper(x, alone(x)), (x,)),
             "first_step": super().graphs()["first_step"],
         }
