@@ -66,6 +66,7 @@ def tiny_flags(name, folder, **changes):
 
 def build(name, folder, preset="small", **changes):
     changes = {"dense": None} | changes if name == "eft" else changes
+    changes = {"encoder": str(folder / "bert")} | changes if (name, preset) == ("sdnet", "paper") else changes
     torch.manual_seed(0)
     return registry.model_class(name)(preset, **tiny_settings(name, folder, **changes)).eval()
 

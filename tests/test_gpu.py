@@ -46,6 +46,7 @@ def gpu_flags(name, backbones, **changes):
 @pytest.mark.parametrize("preset", ["small", "paper"])
 def test_every_verb_runs_and_no_training_step_waits(name, preset, backbones):
     changes = (OFFLINE[name] if preset == "paper" else {}) | ({"max_answer_tokens": 3} if name == "eft" else {})
+    changes |= {"encoder": str(backbones / "bert")} if (name, preset) == ("sdnet", "paper") else {}
     flags = [f"--preset={preset}", "--trainer.accumulate_grad_batches=1", *gpu_flags(name, backbones, **changes)]
     result = on_gpu(FOLDER / "every_verb.py", *flags)
     assert "Resuming after step 1" in result.stderr and "answered on cuda in torch.bfloat16: True" in result.stdout

@@ -250,12 +250,14 @@ def test_own_history_equals_feeding_back_its_answers(backbones):
 
 
 def test_an_ensemble_averages_probabilities(backbones, cli, tmp_path):
-    members = [shaken(on_bert(backbones, **mode)) for mode in ({}, APART)]
+    members = [shaken(on_bert(backbones, **mode)) for mode in ({}, APART | {"max_answer_words": 4})]
     for number, member in enumerate(members):
         member.save(tmp_path / str(number))
     flags = ["--format", "jsonl", "--trainer.precision", "32-true"]
     lines = cli("predict", "--model", "0", "1", "--data", demo_file("sdnet"), *flags).out.splitlines()
-    mean = sum(logits(member, demo(member, "dev")[0][0]).softmax(1) for member in members) / 2
+    mean, short = (logits(member, demo(member, "dev")[0][0]).softmax(1).detach() / 2 for member in members)
+    mean[:, :3] += short[:, :3]
+    mean[:, 3:].unflatten(1, (-1, 15))[:, :, :4] += short[:, 3:].unflatten(1, (-1, 4))
     assert [json.loads(line)["score"] for line in lines[:6]] == pytest.approx(mean.amax(1).tolist(), abs=1e-5)
 
 

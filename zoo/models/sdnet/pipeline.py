@@ -5,6 +5,7 @@ from pathlib import Path
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from zoo.data.features import Batch
 from zoo.errors import UserError
@@ -18,7 +19,7 @@ from zoo.models.sdnet.inspection import layer_weights, matrices
 from zoo.models.sdnet.network import SDNetNetwork
 from zoo.models.sdnet.settings import SDNetSettings
 from zoo.tasks.base import Table
-from zoo.tasks.conversation.records import CONVERSATION, Conversation, TurnAnswer
+from zoo.tasks.conversation.records import CONVERSATION, SPECIAL_ANSWERS, Conversation, TurnAnswer
 from zoo.tasks.types import Collection
 
 
@@ -51,10 +52,8 @@ class SDNetPipeline(Pipeline):
 
     def join(self, others: Sequence[Pipeline]) -> None:
         for other in others:
-            if not (
-                isinstance(other, SDNetPipeline) and other.settings.max_answer_words == self.settings.max_answer_words
-            ):
-                raise UserError("an ensemble needs SDNet models with the same max_answer_words")
+            if not isinstance(other, SDNetPipeline):
+                raise UserError("an ensemble needs SDNet models")
             self.others.append(other)
             self.provenance.trained_on |= other.provenance.trained_on
 
@@ -98,19 +97,22 @@ class SDNetPipeline(Pipeline):
     def _inputs(self, record: Conversation) -> list[Inputs]:
         return to_device(self.preparation({}).batch([record]).inputs[0], self.device)
 
-    def _chances(self, story: list[Inputs]) -> tuple[Tensor, Tensor]:
-        """Each turn's probabilities, and the span head's lead over no answer."""
-        chances, margins = [], []
+    def _chances(self, story: list[Inputs], longest: int) -> tuple[Tensor, Tensor]:
+        """Each turn's probabilities for spans of up to `longest` words, and the span head's lead over no answer."""
+        chances, margins, own = [], [], self.settings.max_answer_words
         for inputs in story:
             logits, prior = self.network.reader.read(inputs, *self.network.encoding([inputs]))
-            chances.append(logits.softmax(1))
+            special, spans = logits.softmax(1).tensor_split([len(SPECIAL_ANSWERS)], 1)
+            spans = functional.pad(spans.unflatten(1, (-1, own)), (0, longest - own))
+            chances.append(torch.cat([special, spans.flatten(1)], 1))
             margins.append(prior.margin().cpu() if prior else torch.zeros(len(inputs.turns)))
         return torch.cat(chances).cpu(), torch.cat(margins)
 
     def _answer_story(self, record: Conversation, story: list[Inputs]) -> list[TurnAnswer]:
-        chances, margins = self._chances(story)
+        longest = max(member.settings.max_answer_words for member in (self, *self.others))
+        chances, margins = self._chances(story, longest)
         for other in self.others:
-            theirs, _ = other._chances(other._inputs(record))
+            theirs, _ = other._chances(other._inputs(record), longest)
             if theirs.shape != chances.shape:
                 raise UserError("the models of an ensemble must split words alike; give them the same annotator")
             chances = chances + theirs
