@@ -20,5 +20,5 @@ data:
   batch_size: 4
   dev_cap: 60
 trainer:
-  max_steps: -1
+  max_steps: 1100
   max_time: null

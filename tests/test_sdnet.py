@@ -230,6 +230,7 @@ def test_a_story_in_several_passes_gives_the_same_result(mode, backbones, monkey
     results = []
     for words in (features._WORDS_AT_ONCE, 300):
         monkeypatch.setattr(features, "_WORDS_AT_ONCE", words)
+        monkeypatch.setattr("zoo.models.sdnet.module._MOST_WORDS_HELD", words)
         results.append(
             (model.losses(preparation.batch(records[:1], rng())), model.pipeline.answer(preparation.batch(records[:1])))
         )

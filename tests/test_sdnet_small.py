@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from tests.support import build, demo, rng, shaken
+from tests.support import build, demo, rng, shaken, trained_weights
 from zoo.datasets.coqa import turn_scores
 from zoo.errors import UserError
 from zoo.models.sdnet.decoding import decode, word_f1
@@ -79,6 +79,19 @@ def test_a_story_gives_the_same_logits_alone_and_in_a_batch(backbones):
     model = shaken(build("sdnet", backbones))
     passes = inputs_of(model, *demo(model)[0][:3])
     torch.testing.assert_close(model.network.logits(passes), list(map(model.network, passes)), atol=1e-3, rtol=1e-3)
+
+
+def test_a_batch_of_long_stories_is_recomputed_and_gives_the_same_gradients(backbones, monkeypatch):
+    model, found = shaken(build("sdnet", backbones)), []
+    records, preparation = demo(model)
+    for most in (100_000, 100):
+        monkeypatch.setattr("zoo.models.sdnet.module._MOST_WORDS_HELD", most)
+        held = []
+        with torch.autograd.graph.saved_tensors_hooks(lambda x, held=held: held.append(x.numel()) or x, lambda x: x):
+            loss = model.losses(preparation.batch(records[:2], rng()))["loss"]
+        found.append((sum(held), torch.autograd.grad(loss, list(trained_weights(model).values()))))
+    assert found[1][0] < found[0][0] / 10
+    torch.testing.assert_close(found[0][1], found[1][1], atol=1e-3, rtol=1e-3)
 
 
 @pytest.mark.parametrize(("encoder", "apart", "problem"), [("bert", 1, "needs a T5"), ("t5", 2, "less than 2")])

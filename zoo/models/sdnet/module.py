@@ -15,6 +15,8 @@ from zoo.models.sdnet.pipeline import SDNetPipeline
 from zoo.models.sdnet.state_cache import StateCache
 from zoo.tasks.conversation.records import SPECIAL_ANSWERS
 
+_MOST_WORDS_HELD = 12_000
+
 
 def rationale_losses(logits: Tensor, rationales: Tensor) -> Tensor:
     """Given that the answer is a span: minus the log of the chance that it starts in the rationale, if there is one."""
@@ -29,8 +31,9 @@ class SDNet(ZooModule):
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         passes = [inputs for story in batch.inputs for inputs in story]
-        # A story too long for one pass would otherwise hold the activations of all its passes.
-        recompute = self.settings.gradient_checkpointing or len(passes) > len(batch.records)
+        # Long stories would otherwise hold the activations of all their passes at once.
+        words = sum(len(inputs.turns) * len(inputs.words) for inputs in passes)
+        recompute = self.settings.gradient_checkpointing or (len(passes) > 1 and words > _MOST_WORDS_HELD)
 
         def turn_losses(some: list[Inputs]) -> Tensor:
             with serially(recompute):
