@@ -4,6 +4,8 @@ architecture: sdnet
 preset: small
 model:
   backend: auto
+  # The network says unknown itself. The calibrated threshold suits CoQA's short answers, and declines long quotes.
+  threshold: 0.1
 data:
   source:
     - coqa

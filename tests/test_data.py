@@ -16,7 +16,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import zoo
-from tests.support import DEMO, build, demo_file, read_json, tiny_flags, write_lines
+from tests.support import DEMO, build, demo_file, frozen_bert, read_json, tiny_flags, write_lines
 from zoo.data.prepared import PreparedSplit
 from zoo.data.sampling import Batches, EpochSampler, Position, Share
 from zoo.data.sources import Source
@@ -141,7 +141,10 @@ def test_the_cache_is_private_and_a_damaged_entry_is_rebuilt(name, backbones, cl
         Path(folder).mkdir()
         Path(folder).chmod(0o755)
     monkeypatch.setenv("ZOO_CACHE", str(tmp_path / "cache"))
-    fit = ["fit", f"--model={name}", "--data=demo", "--trainer.max_steps=2", *tiny_flags(name, backbones)]
+    # Only a frozen encoder's states are cached, and only for a later epoch.
+    flags = tiny_flags(name, backbones, **(frozen_bert(backbones) if name == "sdnet" else {}))
+    flags += ["--trainer.max_epochs=2"] * (name == "sdnet")
+    fit = ["fit", f"--model={name}", "--data=demo", "--trainer.max_steps=2", *flags]
     cli(*fit, "--run_dir=first")
     entries = [path for path in Path("cache").rglob("*") if path.is_file() and path.stat().st_size]
     assert len(entries) > 2

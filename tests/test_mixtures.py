@@ -15,6 +15,7 @@ from tests.support import (
     ROOT,
     SHARED,
     build,
+    frozen_bert,
     learns_by_heart,
     needs_shared,
     read_json,
@@ -67,7 +68,7 @@ def test_an_unanswerable_question_teaches_a_model_to_decline(name, backbones, cl
         {"question": "When was the school founded?", "documents": [text], "answers": []},
     ]
     data = write_lines(Path("two.jsonl"), rows)
-    reader = learns_by_heart(backbones) if name == "sae" else {}
+    reader = learns_by_heart(backbones) if name == "sae" else frozen_bert(backbones)
     flags = tiny_flags(name, backbones, lr=0.02, head_lr=0.02, dropout=0, schedule="constant", **reader)
     flags += ["--trainer.max_epochs=40", "--trainer.check_val_every_n_epoch=40", "--trainer.enable_checkpointing=false"]
     cli("fit", f"--model={name}", "--data", data, "--data.dev", data, "--run_dir=run", *flags)

@@ -171,7 +171,7 @@ def test_a_row_is_labelled_by_what_it_was(backbones, cli, monkeypatch):
     Path("store/coqa").mkdir(parents=True)
     for split in ("train", "dev"):
         shutil.copy(demo_file("sdnet", split), f"store/coqa/coqa-{split}-v1.0.json")
-    flags = tiny_flags("sdnet", backbones, annotator="rules", word_vectors="encoder")
+    flags = tiny_flags("sdnet", backbones, encoder=str(backbones / "bert"), annotator="rules", word_vectors="encoder")
     cli("fit", "--model=sdnet", "--preset=paper", "--data=coqa", "--trainer.max_steps=1", "--run_dir=run", *flags)
     cli("report", "run")
     row = csv_rows()[0]

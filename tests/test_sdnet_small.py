@@ -163,6 +163,12 @@ def test_consensus_adds_up_spans_that_agree_and_shows_a_rival():
     assert [(item.text, item.evidence[0].text) for item in answer.alternatives] == [("Old town", "Old town fell.")]
 
 
+@pytest.mark.parametrize(("unknown", "answered"), [(0.4, True), (0.6, False)])
+def test_with_consensus_unknown_must_outweigh_all_answers_together(unknown, answered):
+    spans = {(word, 0): (1 - unknown) / 3 for word in range(3)}
+    assert decoded("Red boat sank.", [0.0, 0.0, unknown], spans, consensus=True).answered == answered
+
+
 @pytest.mark.parametrize(
     ("marked", "expected"),
     [

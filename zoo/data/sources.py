@@ -188,8 +188,9 @@ class Source:
             return self._fetch(self._named, self._named.collection)
         if not self.task.uses_collection or (download := registry.dataset(self.task.benchmark).collection) is None:
             return None
-        beside = (self.path.parent if self.path.is_file() else self.path) / download.name
-        return beside if beside.exists() else None
+        listed = [file.parent for files in (self._listed or {}).values() for file in files]
+        folders = [self.path.parent if self.path.is_file() else self.path, *listed]
+        return next((folder / download.name for folder in folders if (folder / download.name).exists()), None)
 
     def files_present(self) -> list[Path]:
         """Every file of every split that is already there. Nothing is downloaded."""

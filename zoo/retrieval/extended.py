@@ -22,10 +22,10 @@ class ExtendedLibrary(Library):
         super().__init__(base._search, texts, base._models)
         self._base = base
 
-    def find(self, query: Query) -> Found:
+    def find(self, query: Query, training: bool = False) -> Found:
         """Two indexes' scores do not compare, so what each of them finds is searched again together."""
         self.left_out = self._base.left_out
-        finds = [self._base.find(query), super().find(query)]
+        finds = [self._base.find(query, training), super().find(query)]
         rules = {_place(hit.passage): hit for found in finds for hit in found.shortlist}
         passages = [passage for found in finds for passage in found.passages]
         passages += [hit.passage for hit in rules.values()]

@@ -17,6 +17,7 @@ from zoo.text.sentences import sentence_spans
 from zoo.text.words import END, START
 
 _CONSIDERED = 48
+_LEAST_UNKNOWN = 0.5
 _sentences = lru_cache(maxsize=8)(sentence_spans)
 
 
@@ -76,7 +77,9 @@ def decode(
     if consensus:
         # Rounded, so that of two places with the same words the likelier stays first.
         quotes.sort(key=lambda quote: -round(quote.expected, 9))
-    best, special = quotes[0], max(specials, key=specials.__getitem__)
+    # A long quote's expected F1 is low even where an answer is surely there, so unknown must outweigh all answers.
+    choices = SPECIAL_ANSWERS if not consensus or specials[UNKNOWN] > _LEAST_UNKNOWN else ("yes", "no")
+    best, special = quotes[0], max(choices, key=specials.__getitem__)
     worth = best.expected if consensus else best.chance
     is_span = worth > specials[special] and bool(best.text)
     text, score = (best.text, worth) if is_span else (special, specials[special])
