@@ -25,7 +25,7 @@ class ExtendedLibrary(Library):
     def find(self, query: Query, training: bool = False) -> Found:
         """Two indexes' scores do not compare, so what each of them finds is searched again together."""
         self.left_out = self._base.left_out
-        finds = [self._base.find(query, training), super().find(query)]
+        finds = [self._base.find(query, training), super().find(query, training)]
         rules = {_place(hit.passage): hit for found in finds for hit in found.shortlist}
         passages = [passage for found in finds for passage in found.passages]
         passages += [hit.passage for hit in rules.values()]
