@@ -2,7 +2,9 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
+from math import log
 
 # Combining accents, the soft hyphen and characters of no width.
 _UNSEEN = re.compile(r"[\u0300-\u036f\u00ad\u200b-\u200d\u2060\ufeff]")
@@ -34,3 +36,10 @@ def without_accents(text: str) -> str:
     if text.isascii():
         return text.lower()
     return _UNSEEN.sub("", unicodedata.normalize("NFKD", text).casefold()).translate(_STROKED)
+
+
+def rare_word_overlap(question: str, texts: Sequence[str]) -> list[float]:
+    """For each text: the question's words that it holds, each weighted by how few of the texts do."""
+    asked, *held = map(set, index_terms([question, *texts]))
+    counts = Counter(term for terms in held for term in terms & asked)
+    return [sum(log(1 + len(held) / counts[term]) for term in sorted(terms & asked)) for terms in held]

@@ -1,11 +1,9 @@
 """Chooses the paragraphs that each of SAE's stages trains on."""
 
-from collections import Counter
-from math import log
 
 from zoo.models.sae.settings import SAESettings
 from zoo.tasks.multihop.records import MultihopQuestion
-from zoo.text.terms import index_terms
+from zoo.text.terms import rare_word_overlap
 from zoo.text.tokenizer import occurrences
 from zoo.text.variation import rng_of
 
@@ -16,10 +14,8 @@ _MOST_READ = 4
 def hardest_first(record: MultihopQuestion) -> list[int]:
     """The paragraphs that are not gold, by how many of the question's rarer words they hold."""
     texts = [f"{paragraph.heading_path()} {paragraph.text}" for paragraph in record.paragraphs]
-    asked, *held = map(set, index_terms([record.question, *texts]))
-    counts = Counter(term for terms in held for term in terms & asked)
-    scores = [sum(log(1 + len(held) / counts[term]) for term in sorted(terms & asked)) for terms in held]
-    return sorted(set(range(len(held))) - set(record.gold()), key=lambda index: (-scores[index], index))
+    scores = rare_word_overlap(record.question, texts)
+    return sorted(set(range(len(texts))) - set(record.gold()), key=lambda index: (-scores[index], index))
 
 
 def ranked_in_training(record: MultihopQuestion, settings: SAESettings) -> list[int]:

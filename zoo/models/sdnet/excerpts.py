@@ -3,16 +3,14 @@
 A search gives a question several passages. Reading them all costs far more than it teaches.
 """
 
-from collections import Counter
 from collections.abc import Sequence
-from math import log
 from typing import Any
 
 from zoo.models.sdnet.settings import SDNetSettings
 from zoo.retrieval.step import RetrievalStep
 from zoo.tasks.conversation.records import Conversation
 from zoo.text.sentences import sentence_spans
-from zoo.text.terms import index_terms
+from zoo.text.terms import rare_word_overlap
 from zoo.text.variation import retyped, rng_of
 
 
@@ -70,7 +68,5 @@ def excerpt(record: Conversation, most: int) -> Conversation:
 
 
 def _closest(story: str, sentences: list[tuple[int, int]], question: str) -> tuple[int, int]:
-    asked, *held = map(set, index_terms([question, *(story[start:end] for start, end in sentences)]))
-    counts = Counter(term for terms in held for term in terms & asked)
-    scores = [sum(log(1 + len(held) / counts[term]) for term in sorted(terms & asked)) for terms in held]
+    scores = rare_word_overlap(question, [story[start:end] for start, end in sentences])
     return sentences[scores.index(max(scores))]
