@@ -1,6 +1,5 @@
 """Chooses the paragraphs that each of SAE's stages trains on."""
 
-
 from zoo.models.sae.settings import SAESettings
 from zoo.tasks.multihop.records import MultihopQuestion
 from zoo.text.terms import rare_word_overlap
