@@ -1,4 +1,4 @@
-# The run for the next eft-small. From the top of the repository:
+# The run that made eft-small. From the top of the repository:
 #   python -m recipes.rules.generate && python -m recipes.rules.scenarios && zoo fit --config recipes/eft-small.yaml
 architecture: eft
 preset: small
@@ -12,6 +12,7 @@ data:
     - recipes/rules.yaml
   caps:
     rules: 1000
+  dev_cap: 400
 trainer:
   max_epochs: 2
   max_steps: -1

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 
@@ -56,6 +57,28 @@ def test_sdnets_graphs_give_torchs_logits(encoder, backbones):
     torch.testing.assert_close(found, expected, atol=0.5, rtol=0.02)
 
 
+def test_efts_graphs_give_torchs_logits_at_each_step_of_each_beam(backbones):
+    shaken(build("eft", backbones, backend="auto", follow_logic=True, judge_weight=1.0)).save("model")
+    plain, converted = load_module("model"), load_pipeline("model", device=CPU)
+    assert converted.runs_on_onnx
+    records, preparation = demo(plain, "dev")
+    batch, outputs = preparation.batch(records[:3]), []
+    kept, origins = torch.tensor([0, 2]), torch.tensor([0, 0, 2, 2])
+    for t5 in (plain.network.t5, converted.network.t5):
+        with torch.inference_mode():
+            states = t5.encode(batch.inputs.sequences, np.arange(batch.inputs.sequences.total))
+            memory, past = t5.memory(states, batch.inputs.tokens), []
+            logits = [t5.step(memory, torch.full((3, 1), t5.start), past)]
+            past = [(keys[origins], values[origins]) for keys, values in past]
+            logits += [t5.step(memory.select(kept), torch.tensor([[5, 6], [7, 8]]) + shift, past) for shift in (0, 9)]
+        outputs.append(torch.cat([part.flatten(0, 1) for part in logits]))
+    expected, found = outputs
+    assert ((found - expected).norm(dim=1) < 0.05 * expected.norm(dim=1)).all()
+    assert all(answer.text for answer in converted.answer(batch))
+    # Without its adapters, the judge cannot run in the graphs.
+    assert not load_pipeline("model", {"judge_weight": 0.0}, CPU).runs_on_onnx
+
+
 def test_a_second_answer_needs_no_transformers_and_a_damaged_graph_is_made_again(saved):
     folder = load_pipeline(saved, device=CPU).network.ranker.encoder.folder
     (folder / "states.onnx").write_bytes(b"cut")
@@ -82,12 +105,13 @@ def test_an_export_with_graphs_answers_without_the_backbones_or_the_cache(saved,
     assert "is damaged" in refused("ask", "--model=deployed", *asking)
 
 
-def test_the_backend_is_chosen_for_each_verb(saved, trained, cli, refused):
+def test_the_backend_is_chosen_for_each_verb(saved, backbones, cli, refused):
     assert not zoo.load(saved, "cpu", backend="torch").pipeline.runs_on_onnx
     scores = cli("validate", "--model", saved, "--data=demo", "--json", "--trainer.accelerator=cpu").out
     assert "joint_f1" in json.loads(scores)
     cli("fit", "--model", saved, "--data=demo", "--run_dir=tuned", "--trainer.max_steps=1")
-    assert "torch backend only" in refused("ask", "--model", trained("eft"), "--backend=onnx", "Can I?")
+    build("eft", backbones, follow_logic=True).save("eft")
+    assert "torch backend only" in refused("ask", "--model=eft", "--backend=onnx", "Can I?")
     with pytest.raises(zoo.UserError, match="no weights to save"):
         load_module(saved, device=CPU).save(Path("lost"))
 

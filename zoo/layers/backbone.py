@@ -1,6 +1,6 @@
 """Loads a pretrained network by name and decides which of its weights train."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -78,6 +78,8 @@ class Graph(NamedTuple):
 
     run: Callable[..., Any]
     example: tuple[Tensor, ...]
+    varying: Sequence[Sequence[int]] | None = None
+    """Each input's dimensions that vary in size. By default its first, which counts tokens."""
 
 
 class Backbone(nn.Module):
@@ -113,7 +115,7 @@ class Backbone(nn.Module):
         return {"name": self.name, "fingerprint": self.fingerprint} | ({"revision": revision} if revision else {})
 
     def graphs(self) -> dict[str, Graph]:
-        """What another back end must be able to run in its place."""
+        """What another back end must be able to run in its place. Afterwards it may be fit only for tracing."""
         raise NotImplementedError
 
     def facts(self) -> dict[str, Any]:

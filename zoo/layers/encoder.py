@@ -122,6 +122,10 @@ class Encoder(Backbone):
     def graphs(self) -> dict[str, Graph]:
         if not self._packable:
             raise UserError(f"the onnx backend cannot run a {self.config.model_type} model; use the torch backend")
+        if self.score_head:
+            # A reranker is asked only for its first token, so after the last attention the other rows are dropped.
+            last = self.model.encoder.layer[-1].attention.output
+            last.register_forward_pre_hook(lambda _, inputs: tuple(part[:, :1] for part in inputs))
         graphs = {"states": Graph(lambda ids, types: self._encode(Pack.single(ids, types)), example_sequence())}
         states = torch.zeros(len(example_sequence()[0]), self.width)
         if self.layers:

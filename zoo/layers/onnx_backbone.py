@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 import torch
@@ -23,7 +23,7 @@ from zoo.text.tokenizer import Tokenizer
 from zoo.text.windows import Sequences
 
 FACTS, TOKENIZER = "backbone.json", "tokenizer.json"
-_FORMAT = 1
+_FORMAT = 2
 """Raise it when the graphs change, so that those in users' caches are made again."""
 _CONVERSIONS_KEPT = 12
 _RUNS_AT_ONCE = 2
@@ -33,8 +33,17 @@ Opener = Callable[[str, Callable[[], Backbone]], Backbone]
 _opener: ContextVar[Opener | None] = ContextVar("opener", default=None)
 
 
+class Memories(NamedTuple):
+    """What T5's decoder attends to: for each example, each layer's keys and then its values."""
+
+    examples: list[list[np.ndarray]]
+
+    def select(self, examples: Tensor) -> "Memories":
+        return Memories([self.examples[number] for number in examples.tolist()])
+
+
 class OnnxBackbone(Backbone):
-    """Stands in for an `Encoder` or a T5 reader in prediction. Each sequence runs alone, so nothing is padded."""
+    """Stands in for an `Encoder` or a T5 in prediction. Each sequence runs alone, so nothing is padded."""
 
     def __init__(self, folder: Path) -> None:
         nn.Module.__init__(self)
@@ -66,7 +75,29 @@ class OnnxBackbone(Backbone):
 
     def forward(self, sequences: Sequences, rows: np.ndarray) -> Tensor:
         inputs = zip(sequences.ids, sequences.types, strict=True)
-        return self._joined("states", [(ids.astype(np.int64), types.astype(np.int64)) for ids, types in inputs])[rows]
+        states = self._joined("states", [(ids.astype(np.int64), types.astype(np.int64)) for ids, types in inputs])
+        if self.score_head:
+            # Its graph gives only the first token of each sequence.
+            rows = np.searchsorted(np.cumsum([len(ids) for ids in sequences.ids]), rows, "right")
+        return states[rows]
+
+    encode = forward
+
+    def memory(self, states: Tensor, examples: Ragged) -> Memories:
+        parts = states.split(examples.real.sum(1).tolist())
+        return Memories(self._run_each("memory", [(part.numpy(),) for part in parts]))
+
+    def step(self, memory: Memories, tokens: Tensor, past: list[tuple[Tensor, Tensor]]) -> Tensor:
+        """As EFT's T5 does it, except that `past` holds one pair, with all the layers stacked."""
+        if not past:
+            _, heads, _, size = memory.examples[0][0].shape
+            nothing = torch.zeros(tokens.numel(), len(memory.examples[0]) // 2, heads, 0, size)
+            past.append((nothing, nothing))
+        given = (tokens.numpy(), *(side.unflatten(0, tokens.shape).numpy() for side in past[0]))
+        inputs = [(*own, *parts) for *own, parts in zip(*given, memory.examples, strict=True)]
+        logits, keys, values = self._all_joined("step", inputs)
+        past[0] = keys, values
+        return logits.unflatten(0, tokens.shape)
 
     def read_passages(self, passages: Sequences) -> Tensor:
         return self._joined("passage", [(self._embed(ids),) for ids in passages.ids])
@@ -85,16 +116,18 @@ class OnnxBackbone(Backbone):
         inputs = [
             (own.numpy(), part.numpy()) for own, part in zip(states.split(counts), ids.split(counts), strict=True)
         ]
-        state, yes_no, tokens = (
-            torch.from_numpy(np.concatenate(parts)) for parts in zip(*self._run_each("first_step", inputs), strict=True)
-        )
+        state, yes_no, tokens = self._all_joined("first_step", inputs)
         return FirstStep(state, yes_no, questions.pad(tokens))
 
     def _embed(self, ids: np.ndarray) -> np.ndarray:
         return self._run("embed", [ids.astype(np.int64)])[0]
 
     def _joined(self, graph: str, inputs: Sequence[Sequence[np.ndarray]]) -> Tensor:
-        return torch.from_numpy(np.concatenate([own for (own,) in self._run_each(graph, inputs)]))
+        return self._all_joined(graph, inputs)[0]
+
+    def _all_joined(self, graph: str, inputs: Sequence[Sequence[np.ndarray]]) -> list[Tensor]:
+        """Each output of the graph, with its runs end to end."""
+        return [torch.from_numpy(np.concatenate(runs)) for runs in zip(*self._run_each(graph, inputs), strict=True)]
 
     def _run_head(self, graph: str, states: Tensor) -> Tensor:
         return torch.from_numpy(self._run(graph, [states.float().numpy()])[0])

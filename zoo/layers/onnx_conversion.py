@@ -69,13 +69,13 @@ def convert(backbone: Backbone, folder: Path) -> None:
     backbone.adapters.merge()
     for parent in list(backbone.model.modules()):
         for name, child in parent.named_children():
-            if isinstance(child, nn.Linear | LoraLinear) and child.out_features >= _LEAST_OUTPUTS and name != "lm_head":
+            if isinstance(child, nn.Linear | LoraLinear) and child.out_features >= _LEAST_OUTPUTS:
                 setattr(parent, name, Int8Linear(child, by_token=name in backbone.layers_with_outliers))
 
     label = f"Converting {Path(backbone.name).name} to int8, once"
     for name, graph in progress(label, iterable=graphs.items(), unit=" graphs", delay=0):
-        # The first dimension of each input counts tokens.
-        shapes = (tuple({0: torch.export.Dim.DYNAMIC} for _ in graph.example),)
+        varying = graph.varying or [[0]] * len(graph.example)
+        shapes = (tuple(dict.fromkeys(own, torch.export.Dim.DYNAMIC) for own in varying),)
         with _quiet():
             traced = _Traced(backbone, graph).eval()
             program = torch.onnx.export(

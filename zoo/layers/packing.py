@@ -63,6 +63,9 @@ class Pack(NamedTuple):
 
     def masks(self, dtype: torch.dtype, positions: Tensor | None = None) -> list[Tensor]:
         """Each group's attention bias, for all layers. `positions` is a relative bias as wide as the widest group."""
+        if torch.compiler.is_exporting():
+            # A graph reads one sequence, with no padding.
+            return [] if positions is None else [positions]
         masks = [padding_bias(group.real, dtype) for group in self.groups]
         if positions is None:
             return masks
@@ -70,6 +73,11 @@ class Pack(NamedTuple):
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor, masks: list[Tensor], dropout: float) -> Tensor:
         """Self-attention within each sequence, on (tokens, heads, size) tensors. `query` is already scaled."""
+        if torch.compiler.is_exporting():
+            q, k, v = (part.flatten(1)[None] for part in (query, key, value))
+            heads = query.shape[1]
+            fused, *_ = torch.onnx.ops.attention(q, k, v, *masks, q_num_heads=heads, kv_num_heads=heads, scale=1.0)
+            return fused[0].unflatten(1, query.shape[1:])
         parts = ([part.transpose(1, 2) for _, part in self.split(flat)] for flat in (query, key, value))
         attended = (attention(q, k, v, mask, dropout) for q, k, v, mask in zip(*parts, masks, strict=True))
         return torch.cat([part.transpose(1, 2).flatten(0, 1) for part in attended])

@@ -9,12 +9,13 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from zoo.errors import UserError
 from zoo.layers.backbone import Graph
 from zoo.layers.common import Ragged, longs
 from zoo.layers.devices import to_device
-from zoo.layers.packing import Pack, attention, encode_packed, example_sequence, padding_bias
+from zoo.layers.packing import Pack, encode_packed, example_sequence, padding_bias
 from zoo.layers.t5 import norm
 from zoo.layers.t5_reader import T5Reader
 from zoo.text.windows import Sequences
@@ -107,19 +108,13 @@ class SharedPassageT5(T5Reader):
     def _questions(self, x: Tensor, real: Tensor, passage: Tensor) -> Tensor:
         stack, length = self.model.encoder, passage.shape[0]
         padding = padding_bias(torch.cat([real.new_ones(x.shape[0], length), real], 1), x.dtype)
-        bias = self._position_bias(stack, length + x.shape[1], first_query=length) + padding
-        _, *kept = passage.unbind(1)
-
-        def after_passage(shared: Tensor, own: Tensor) -> Tensor:
-            shared = self._heads(shared.to(own.dtype)).transpose(0, 1).expand(x.shape[0], -1, -1, -1)
-            return torch.cat([shared, own.transpose(1, 2)], 2)
-
+        bias = (self._position_bias(stack, length + x.shape[1], first_query=length) + padding).transpose(0, 1)
+        kept = [self._heads(part).transpose(0, 1) for part in passage.unbind(1)[1:]]
         x = self._drop(x)
         for block, keys, values in zip(stack.block[: self.apart], kept[::2], kept[1::2], strict=True):
-            query, key, value = self._projections(block, x)
-            key, value = after_passage(keys, key), after_passage(values, value)
-            attended = attention(query.transpose(1, 2), key, value, bias, self._rate)
-            x = self._after_attention(block, x, attended.transpose(1, 2))
+            own = [part.permute(2, 0, 1, 3) for part in self._projections(block, x)]
+            attended = _after_passage(keys, values, own, bias, self._rate)
+            x = self._after_attention(block, x, attended.permute(1, 2, 0, 3))
         return x
 
     def _upper(self, x: Tensor, pack: Pack) -> Tensor:
@@ -129,3 +124,16 @@ class SharedPassageT5(T5Reader):
             states.append(x)
         # The final norm's weights also shrink the few huge features that every layer of T5 has.
         return torch.stack([norm(stack.final_layer_norm, x) for x in states[-self.layers :]], 1)
+
+
+def _after_passage(keys: Tensor, values: Tensor, own: Sequence[Tensor], bias: Tensor, dropout: float) -> Tensor:
+    """Each question's attention to the passage and to itself, with no copy of the passage for each question.
+
+    `keys` and `values` are (heads, tokens, size). The questions' `own` three are (heads, questions, tokens, size).
+    """
+    query, own_keys, own_values = own
+    to_passage = (query.flatten(1, 2) @ keys.to(query.dtype).mT).unflatten(1, query.shape[1:3])
+    weights = torch.cat([to_passage, query @ own_keys.mT], 3).add_(bias).softmax(3).to(query.dtype)
+    weights = functional.dropout(weights, dropout) if dropout else weights
+    on_passage, on_question = weights.split([keys.shape[1], query.shape[2]], 3)
+    return (on_passage.flatten(1, 2) @ values.to(query.dtype)).unflatten(1, query.shape[1:3]) + on_question @ own_values

@@ -8,9 +8,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from zoo.errors import UserError
-from zoo.layers.backbone import Backbone
-from zoo.layers.packing import Pack, encode_packed
+from zoo.layers.backbone import Backbone, Graph
+from zoo.layers.packing import Pack, encode_packed, example_sequence
 from zoo.text.windows import Sequences
+
+_TRAINED_LENGTH = 512
 
 
 class _UnitScale(torch.autograd.Function):
@@ -49,9 +51,12 @@ class T5Backbone(Backbone):
             raise UserError(f"'{name}' is a {self.config.model_type} model, and T5 or Flan-T5 is needed here")
         self.model = self._load(T5ForConditionalGeneration)
         self.width, self.heads = self.config.d_model, self.config.num_heads
-        self.embedding_width = self.width
+        self.embedding_width, self.max_length = self.width, _TRAINED_LENGTH
         self.start: int = self.config.pad_token_id
         self.end: int = self.config.eos_token_id
+
+    def graphs(self) -> dict[str, Graph]:
+        return {"states": Graph(lambda ids, types: self._encode_pack(Pack.single(ids, types)), example_sequence())}
 
     @property
     def _rate(self) -> float:

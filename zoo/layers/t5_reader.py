@@ -13,11 +13,9 @@ from torch.nn import functional
 
 from zoo.layers.backbone import Graph
 from zoo.layers.common import Ragged, longs
-from zoo.layers.packing import Pack, example_sequence, padding_bias
+from zoo.layers.packing import example_sequence, padding_bias
 from zoo.layers.t5 import T5Backbone, norm
 from zoo.text.windows import Sequences
-
-_TRAINED_LENGTH = 512
 
 
 class FirstStep(NamedTuple):
@@ -49,7 +47,6 @@ class T5Reader(T5Backbone):
             *(own.k for own in attentions),
         ):
             unused.requires_grad_(False)
-        self.max_length = _TRAINED_LENGTH
         # T5 has no segment marks, so words say which part is which.
         self.tokenizer.opening, self.tokenizer.middle = self.tokenizer.ids(["Question:", "Context:"])
         spellings = [ids[-1] for ids in self.tokenizer.ids(["yes", "Yes", "no", "No"])]
@@ -69,11 +66,8 @@ class T5Reader(T5Backbone):
             step = self._first_step(states[None], ids[None], states.new_zeros(()))
             return step.state, step.yes_no, step.tokens[0]
 
-        ids, types = example_sequence()
-        return {
-            "states": Graph(lambda ids, types: self._encode_pack(Pack.single(ids, types)), (ids, types)),
-            "first_step": Graph(first_step, (torch.zeros(len(ids), self.width), ids)),
-        }
+        ids, _ = example_sequence()
+        return super().graphs() | {"first_step": Graph(first_step, (torch.zeros(len(ids), self.width), ids))}
 
     def _first_step(self, memory: Tensor, ids: Tensor, padding: Tensor) -> FirstStep:
         stack = self.model.decoder

@@ -24,11 +24,11 @@ def uses_onnx(settings: Settings, device: torch.device | None) -> bool:
     backend = settings.backend
     if device is None or backend == "torch":
         return False
-    if not settings.has_onnx and backend == "onnx":
-        raise UserError("this architecture runs on the torch backend only")
+    if not settings.has_onnx() and backend == "onnx":
+        raise UserError("this model runs on the torch backend only")
     if backend == "onnx" and device.type != "cpu":
         raise UserError(f"the onnx backend runs on a CPU, and the device is {device}")
-    return backend == "onnx" or (settings.has_onnx and device.type == "cpu" and optional_cache("onnx") is not None)
+    return backend == "onnx" or (settings.has_onnx() and device.type == "cpu" and optional_cache("onnx") is not None)
 
 
 class OnnxOpener:

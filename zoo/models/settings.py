@@ -27,8 +27,6 @@ class Settings(BaseModel):
     """Those of the adjustable settings that training does not read, so that an ablation of them needs none."""
     parts: ClassVar[tuple[str, ...]] = ()
     """Settings that name another model: a trained one, or an architecture to train first."""
-    has_onnx: ClassVar[bool] = False
-    """Whether the network makes its backbones through `replaceable`, so that ONNX graphs can stand in for them."""
 
     optimizer: Literal["adamw", "adamax"] = "adamw"
     """The optimiser."""
@@ -47,7 +45,11 @@ class Settings(BaseModel):
     threshold: Share | None = None
     """An answer that scores less is given only as a best guess. By default the one that calibration chose."""
     backend: Literal["auto", "torch", "onnx"] = "torch"
-    """What runs a saved model's encoders when it answers. onnx is int8 on a CPU; auto is onnx wherever it can run."""
+    """What runs a saved model's backbones when it answers. onnx is int8 on a CPU; auto is onnx wherever it can run."""
+
+    def has_onnx(self) -> bool:
+        """Whether the network makes its backbones through `replaceable`, so that ONNX graphs can stand in for them."""
+        return False
 
     @classmethod
     def checked(cls, values: dict[str, Any]) -> Self:

@@ -48,6 +48,9 @@ class Hybrid:
         self.parts = [(weight, retriever) for weight, retriever in parts if weight > 0]
 
     def index(self, texts: Sequence[str], cache: Path | None = None) -> Index:
+        if len(texts) == 1:
+            # A lone score is its own mean, so no retriever need run.
+            return lambda queries: np.zeros((len(queries), 1), np.float32)
         indexes = [(weight, retriever.index(texts, cache)) for weight, retriever in self.parts]
         return lambda queries: np.sum([weight * standardised(index(queries)) for weight, index in indexes], axis=0)
 

@@ -1,10 +1,13 @@
 """EFT: one encoder, an answer decoder over the fused rules, and an entailment decoder over one of them."""
 
+from functools import partial
+
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from zoo.layers.common import group_means
+from zoo.layers.onnx_backbone import replaceable
 from zoo.models.eft.features import Inputs
 from zoo.models.eft.heads import EntailmentDecoder, RuleHead
 from zoo.models.eft.settings import EFTSettings
@@ -14,11 +17,10 @@ from zoo.models.eft.t5 import T5
 class EFTNetwork(nn.Module):
     def __init__(self, settings: EFTSettings) -> None:
         super().__init__()
-        self.t5 = T5(settings.backbone, settings.lora_rank, settings.backbone_dropout, settings.gradient_checkpointing)
+        tuning = (settings.lora_rank, settings.backbone_dropout, settings.gradient_checkpointing)
+        self.t5 = replaceable("t5", partial(T5, settings.backbone, *tuning))
         width = settings.entailment_width or self.t5.width
-        self.entailment = (
-            EntailmentDecoder(self.t5.width, width, self.t5.config.num_heads) if settings.entailment_weight else None
-        )
+        self.entailment = EntailmentDecoder(self.t5.width, width, self.t5.heads) if settings.entailment_weight else None
         self.rule_head = RuleHead(self.t5.width)
         self.yes, self.no = (int(ids[0]) for ids in self.t5.tokenizer.ids(["yes", "no"]))
 

@@ -75,3 +75,7 @@ class EFTSettings(TunedSettings):
     """Beyond the paper: weight of a loss on judging single conditions. At 0 the judge uses no adapters."""
     never_repeat: bool = False
     """Beyond the paper: never ask a question that the history holds. A chat always sets this."""
+
+    def has_onnx(self) -> bool:
+        """A judge that was not trained needs the adapters switched off, and in a graph they are merged."""
+        return self.judge_weight > 0 or not self.follow_logic

@@ -1,13 +1,15 @@
 """T5's decoder, arranged for fusion. It projects each example's keys and values once, for all its beams."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from itertools import chain
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
+from zoo.layers.backbone import Graph
 from zoo.layers.common import Ragged
-from zoo.layers.packing import attention, padding_bias
+from zoo.layers.packing import attention, example_sequence, padding_bias
 from zoo.layers.t5 import T5Backbone, norm
 
 KeysValues = tuple[Tensor, Tensor]
@@ -30,15 +32,43 @@ class T5(T5Backbone):
 
     def memory(self, states: Tensor, examples: Ragged) -> Memory:
         """`states` holds each example's fused tokens in turn."""
+        layers = self._keys_and_values(states, examples.pad)
+        return Memory(layers, padding_bias(examples.real, layers[0][0].dtype))
+
+    def _keys_and_values(self, states: Tensor, by_example: Callable[[Tensor], Tensor]) -> list[KeysValues]:
         layers = []
         for block in self.model.decoder.block:
             cross = block.layer[1].EncDecAttention
             keys, values = (
-                self._heads(examples.pad(project(states))).transpose(1, 2).contiguous()
-                for project in (cross.k, cross.v)
+                self._heads(by_example(project(states))).transpose(1, 2).contiguous() for project in (cross.k, cross.v)
             )
             layers.append((keys, values))
-        return Memory(layers, padding_bias(examples.real, layers[0][0].dtype))
+        return layers
+
+    def graphs(self) -> dict[str, Graph]:
+        """They take one example, with all of its beams."""
+
+        def memory(states: Tensor) -> tuple[Tensor, ...]:
+            return tuple(chain.from_iterable(self._keys_and_values(states, lambda x: x[None])))
+
+        def step(tokens: Tensor, keys: Tensor, values: Tensor, *parts: Tensor) -> tuple[Tensor, ...]:
+            past = list(zip(keys.unbind(1), values.unbind(1), strict=True))
+            layers = list(zip(parts[::2], parts[1::2], strict=True))
+            logits = self.step(Memory(layers, keys.new_zeros(())), tokens[None], past)
+            return logits[0], *(torch.stack(side, 1) for side in zip(*past, strict=True))
+
+        self.adapters.merge()
+        ids, _ = example_sequence()
+        states, tokens = torch.zeros(len(ids), self.width), ids[:3]
+        parts = memory(states)
+        past = torch.zeros(len(tokens), self.config.num_decoder_layers, self.heads, 5, self.config.d_kv)
+        return super().graphs() | {
+            "memory": Graph(memory, (states,)),
+            "step": Graph(step, (tokens, past, past.clone(), *parts), [[0], [0, 3], [0, 3], *[[2]] * len(parts)]),
+        }
+
+    def facts(self) -> dict[str, Any]:
+        return super().facts() | {"start": self.start, "end": self.end}
 
     def logits(self, memory: Memory, tokens: Tensor, layout: Ragged) -> Tensor:
         """Teacher forcing: next-token logits for `tokens`, which holds each example's decoder inputs in turn."""
@@ -55,7 +85,7 @@ class T5(T5Backbone):
     def step(self, memory: Memory, tokens: Tensor, past: list[KeysValues]) -> Tensor:
         """Logits after (examples, beams) `tokens`. `past` holds each layer's earlier steps and is extended in place."""
         length = past[0][0].shape[2] + 1 if past else 1
-        bias = self._position_bias(self.model.decoder, length)[:, :, -1:]
+        bias = self._position_bias(self.model.decoder, length, first_query=length - 1)
 
         def attend_to_self(index: int, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
             if length == 1:

@@ -35,7 +35,6 @@ class SAESettings(TunedSettings):
         "distractor_characters",
         "retype_questions",
     }
-    has_onnx = True
 
     ranker: str = "google-bert/bert-base-uncased"
     """The ranker's encoder: a hub name or a folder."""
@@ -101,3 +100,6 @@ class SAESettings(TunedSettings):
     """Beyond the paper: always cite the sentence that the answer comes from."""
     complete_support: bool = False
     """Beyond the paper: always cite the answer's sentence, and the best sentence of each paragraph read."""
+
+    def has_onnx(self) -> bool:
+        return True

@@ -22,7 +22,6 @@ class SDNetSettings(TunedSettings):
         "retype_questions",
         "rationale_weight",
     }
-    has_onnx = True
 
     optimizer: Literal["adamw", "adamax"] = "adamax"
     """The optimiser."""
@@ -100,3 +99,6 @@ class SDNetSettings(TunedSettings):
         if self.apart_layers is not None and not self.joint:
             raise ValueError("apart_layers needs joint")
         return self
+
+    def has_onnx(self) -> bool:
+        return True
