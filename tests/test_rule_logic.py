@@ -85,6 +85,12 @@ def case_of(rule, question="Can I get it?", scenario="", history=(), judge=never
         ("Bags over 23 kg are not accepted.", "not(Is the bag over 23 kg?)"),
         ("Children under 8 must be accompanied.", "any(not(Are you under 8?) Are you accompanied?)"),
         ("You can return it within 28 days if it is unworn.", "all(Is it within 28 days? Is it unworn?)"),
+        (
+            "You can take up to 5 days for the following reasons:\n* A funeral\n* Jury service, or\n* NHS appointments",
+            "any(Is it for a funeral? Is it for jury service? Is it for NHS appointments?)",
+        ),
+        ("It can't be used for:\n- holidays\n- fines", "not(any(Is it for holidays? Is it for fines?))"),
+        ("This means you must have a permit to get it.", "Do you have a permit?"),
         ("You can apply if you rent. To get it, you need to fill in the form.", "Do you rent?"),
     ],
 )

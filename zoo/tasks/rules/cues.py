@@ -105,6 +105,9 @@ REQUIREMENTS = _cue(
 )
 """A heading or a lead-in that is no rule itself, but says that a list of conditions follows."""
 
+PURPOSES = _cue(r"\s+for(?: any(?: one)? of| one of)?(?: (?:the following|these)(?: \w+)?)?\s*:\s*$")
+"""Ends the lead-in to a list of what something may be had or used for."""
+
 CAP = _cue(
     r"\b(?:up to|maximum|(?:no|not) more than|at most|(?:not|cannot) exceed|capped at|limit(?:ed)? (?:to|of|is))\b"
 )

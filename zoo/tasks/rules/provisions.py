@@ -56,6 +56,11 @@ def _in_line(text: str, line: Line) -> Iterator[Provision]:
             yield found
     if found:
         return
+    if line.items and not mark and (lead := cues.PURPOSES.search(text, start, end)):
+        # How much is offered does not say what it is.
+        outcome_end = (cues.CAP.search(text, start, end) or lead).start()
+        yield Provision("enough", spelled_out(text[start:outcome_end]), _purposes(text, line.items))
+        return
     # A list whose lead-in states no rule may hold whole rules, or only conditions under a word such as "Eligibility".
     inner = [list(_in_item(text, item)) for item in line.items]
     read = sum(any(provision.conditions for provision in own) for own in inner)
@@ -70,6 +75,19 @@ def _in_line(text: str, line: Line) -> Iterator[Provision]:
         yield Provision("unread", words)
     for own in inner:
         yield from own
+
+
+def _purposes(text: str, items: Sequence[Line]) -> Node | None:
+    """The list after "you can take leave for:". It may only give examples, so its conditions count as guessed."""
+    nodes = []
+    for item in items:
+        span = sentences(text, item.span)[0]
+        first, *others = re.sub(r"(?:\W+(?:and|or))?[\s,;:.]*$", "", spelled_out(text[slice(*span)])).split(" ")
+        # A capital that only opens the item is dropped, and that of a name is kept.
+        is_name = (not first.istitle() and len(first) > 1) or "".join(others[:1]).istitle()
+        words = " ".join([first if is_name else first.lower(), *others])
+        nodes.append(Node("condition", f"it is for {words}", question=f"Is it for {words}?", span=span, guessed=True))
+    return group("any", nodes)
 
 
 def _in_item(text: str, item: Line) -> Iterator[Provision]:

@@ -130,6 +130,8 @@ def _kind_of_person(noun: str, span: Span, is_asked: bool) -> Node:
 
 def subject_of_a_duty(text: str, span: Span) -> tuple[str, bool]:
     """Who or what must do something, as a question would name it, and whether the rule means only some of them."""
+    if opening := re.compile(r"(?:this|that|which) means(?: that)? ", re.IGNORECASE).match(text, *span):
+        span = opening.end(), span[1]
     (start, end), modifier = _split(text, span)
     is_narrowed = bool(modifier and (modifier["relative"] == "who" or re.search(r"\d", text[end : span[1]])))
     if names_the_asker(text, span):
