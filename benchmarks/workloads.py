@@ -39,13 +39,13 @@ class Workload:
         return data
 
 
-# The checks on repeats and on a yes have no stock counterpart, so they are off. Both sides share one retriever.
 _EFT = {"dense": None}
 _SDNET = {"annotator": "rules", "word_vectors": "encoder"}
 
 SMALL = [
     Workload("sae", "small", "small"),
-    Workload("eft", "small", "small", {"never_repeat": False, "follow_logic": False}),
+    # The check on repeats, the logic and its judge have no stock counterpart. Both sides share one retriever.
+    Workload("eft", "small", "small", {"never_repeat": False, "follow_logic": False, "judge_weight": 0.0}),
     Workload("sdnet", "small", "small", batches=2),
 ]
 BASE = [

@@ -98,6 +98,10 @@ def test_a_rule_is_read_as_its_logic(rule, expected):
     assert written(case_of(rule).tree) == expected
 
 
+def test_an_exception_that_only_points_elsewhere_is_no_condition():
+    assert case_of("Residents cannot park except as provided in this chapter.") is None
+
+
 def test_only_the_outcome_that_is_asked_about_counts():
     rule = "You can get a permit if you own a car. You get a discount if you are a student."
     assert written(case_of(rule, "Can I get a permit?").tree) == "Do you own a car?"
@@ -228,6 +232,7 @@ def test_a_history_in_other_words_is_understood_and_still_bars_an_early_yes():
     assert case_of(GRANT, history=[("Are you aged under 65?", "Yes")]).decision() == "no"
     case = case_of(GRANT, history=[("Do you rent your own home?", "Yes")])
     assert not case.is_clear and overrules(case, "yes", 1.0) and not overrules(case, "inquire", 0.5)
+    assert not overrules(case_of(GRANT, history=[("Are you aged under 65?", "Yes")]), "inquire", 0.5)
 
 
 def test_a_cap_on_an_amount_blocks_a_yes():

@@ -24,6 +24,8 @@ _PROMPT = '{said}\nBased on that, can we conclude that "{statement}"?\nOPTIONS:\
 _FIRST_WORDS = ("Yes", "No", "It")
 # The less likely it is that the words are about the condition at all, the surer the model must be.
 _SURE_OF_A_REPLY, _SURE_IF_RELATED, _SURE_OTHERWISE = 0.65, 0.75, 0.85
+# Training makes the judge surer of a scenario, also where it is wrong.
+_TRAINED_IF_RELATED, _TRAINED_OTHERWISE = 0.9, 0.95
 _POINTS_BACK = re.compile(r"(?:he|she|they)\b", re.IGNORECASE)
 _CLAIMS_AT_ONCE = 32
 _MOST_REMEMBERED = 4096
@@ -64,7 +66,8 @@ class T5Judge:
         for start in range(0, len(new), _CLAIMS_AT_ONCE):
             some = new[start : start + _CLAIMS_AT_ONCE]
             self.remembered.update(zip(some, self.chances(some), strict=True))
-        return [_verdict(claim, np.array([self.remembered[view] for view in _views(claim)])) for claim in claims]
+        chances = (np.array([self.remembered[view] for view in _views(claim)]) for claim in claims)
+        return [_verdict(claim, own, self.is_trained) for claim, own in zip(claims, chances, strict=True)]
 
     def chances(self, claims: Sequence[Claim]) -> list[list[float]]:
         sequences, layout = prompted(claims, self.t5.tokenizer, self.t5.end)
@@ -78,12 +81,14 @@ def _views(claim: Claim) -> list[Claim]:
     return [claim, Claim(f"{claim.said.rstrip('.!')}.", claim.statement)] if claim.question else [claim]
 
 
-def _verdict(claim: Claim, views: np.ndarray) -> Verdict:
+def _verdict(claim: Claim, views: np.ndarray, is_trained: bool) -> Verdict:
     """In doubt a condition stays open, which costs a question and never a false yes."""
     if claim.question:
         chances, least = _of_a_reply(claim.said, *views), _SURE_OF_A_REPLY
+    elif terms(claim.said) & terms(claim.statement):
+        chances, least = views[0], _TRAINED_IF_RELATED if is_trained else _SURE_IF_RELATED
     else:
-        chances, least = views[0], _SURE_IF_RELATED if terms(claim.said) & terms(claim.statement) else _SURE_OTHERWISE
+        chances, least = views[0], _TRAINED_OTHERWISE if is_trained else _SURE_OTHERWISE
     best = int(chances.argmax())
     return Verdict(VERDICTS[best], float(chances[best])) if chances[best] >= least else OPEN
 

@@ -95,7 +95,7 @@ OPEN_TO = _cue(
 )
 """Comes before whom, or what, an outcome is for: "it is open to | people who rent"."""
 
-EXCEPT_FOR = _cue(r",?\s+(?:except(?: for)?|other than|apart from|excluding|but not)\s")
+EXCEPT_FOR = _cue(r",?\s+(?:except(?: for)?|other than|apart from|excluding|but not)\s(?!as\b)")
 UNDOES = _cue(r"(?:\w+, |but )?(?:this|that|the|these)(?: \w+)? (?:do(?:es)?|will) not apply\b")
 REQUIREMENTS = _cue(
     r"\b(?:requirements|criteria|conditions|prerequisites|who (?:can|is|qualif)|exclusions|exemptions|exceptions)",

@@ -107,8 +107,7 @@ def overrules(case: Case, decision: Decision, chance: float) -> bool:
         binds = own == "no" or any(node.kind in ("all", "not") or limit_of(node.text) for node in case.tree.walk())
         asks_plainly = decision == own and not any(map(_is_tangled, case.unknown()[:1]))
         return chance < _SURE or is_begun or asks_plainly or (decision == "yes" and binds)
-    if any(node.guessed for node in case.tree.walk()):
+    # Someone else's questions suit the trained model, so the logic only guards against its yes.
+    if decision != "yes" or any(node.guessed for node in case.tree.walk()):
         return False
-    if decision == "yes":
-        return own == "no" or not findings.strays
-    return own != "inquire" and not findings.strays and chance < _SURE
+    return own == "no" or not findings.strays
