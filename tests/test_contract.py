@@ -189,7 +189,9 @@ def test_a_copied_or_pickled_model_answers_the_same(name, backbones):
         records, preparation = demo(each, "dev")
         assert each.pipeline.network is each.network
         answers.append(each.pipeline.answer(preparation.batch(records[:2])))
-    assert answers[0] == answers[1] == answers[2]
+    # A copy's weights lie elsewhere in memory, which on some CPUs changes the order of a sum.
+    for copied in answers[1:]:
+        assert_same_answers(copied, answers[0])
 
 
 @pytest.mark.parametrize("name", MODELS)

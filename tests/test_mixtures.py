@@ -69,8 +69,8 @@ def test_an_unanswerable_question_teaches_a_model_to_decline(name, backbones, cl
     ]
     data = write_lines(Path("two.jsonl"), rows)
     reader = learns_by_heart(backbones) if name == "sae" else frozen_bert(backbones)
-    flags = tiny_flags(name, backbones, lr=0.02, head_lr=0.02, dropout=0, schedule="constant", **reader)
-    flags += ["--trainer.max_epochs=40", "--trainer.check_val_every_n_epoch=40", "--trainer.enable_checkpointing=false"]
+    flags = tiny_flags(name, backbones, lr=0.008, head_lr=0.008, dropout=0, schedule="constant", **reader)
+    flags += ["--trainer.max_epochs=90", "--trainer.check_val_every_n_epoch=90", "--trainer.enable_checkpointing=false"]
     cli("fit", f"--model={name}", "--data", data, "--data.dev", data, "--run_dir=run", *flags)
     known, unknown = (zoo.load("run").ask(row["question"], text) for row in rows)
     assert (known.text, known.answered, unknown.answered) == ("Tarn Works", True, False)
