@@ -99,7 +99,8 @@ def test_a_rule_is_read_as_its_logic(rule, expected):
 
 
 def test_an_exception_that_only_points_elsewhere_is_no_condition():
-    assert case_of("Residents cannot park except as provided in this chapter.") is None
+    rule = "Residents cannot park except as provided in this chapter."
+    assert written(case_of(rule).tree) == "not(Are you a resident?)"
 
 
 def test_only_the_outcome_that_is_asked_about_counts():
