@@ -103,6 +103,11 @@ def test_an_exception_that_only_points_elsewhere_is_no_condition():
     assert written(case_of(rule).tree) == "not(Are you a resident?)"
 
 
+def test_a_statement_before_the_question_is_heard():
+    case = case_of(GRANT, "I am 70 and rent my home. Can I get the heating grant?", judge=always_yes)
+    assert case.to_ask().question == "Is your income under £20,000 a year?"
+
+
 def test_only_the_outcome_that_is_asked_about_counts():
     rule = "You can get a permit if you own a car. You get a discount if you are a student."
     assert written(case_of(rule, "Can I get a permit?").tree) == "Do you own a car?"

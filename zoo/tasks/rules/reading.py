@@ -21,7 +21,9 @@ _ANY_RULE = (
     " suitable right considered go person people anyone however otherwise instead order alternatively ok okay let"
     " prohibited banned request ask granted chance way really actually anything thanks hi hello automatically"
 )
-_ASKING = re.compile(r"[,;:–—-]\s+(?:so |and )?(?=(?:can|could|may|am|do|does|will|would|is|are|should|must) \w)", re.I)
+_ASKING = re.compile(
+    r"[,;:.!–—-]\s+(?:so |and )?(?=(?:can|could|may|am|do|does|will|would|is|are|should|must) \w)", re.I
+)
 _GIVEN = re.compile(
     r",? (?:(?:even )?if|when|since|because|given that|now that|(?:even )?though|as) (?=(?:I|my|we|it)\b)"
 )
