@@ -1,4 +1,5 @@
 import functools
+import gc
 import os
 from contextlib import contextmanager
 from http.server import ThreadingHTTPServer
@@ -14,6 +15,8 @@ from tests.search_models import search_models  # noqa: F401  (It is used automat
 from tests.support import DEMO, tiny_flags
 from zoo.cli.main import run
 
+# As the command does: searching the libraries' million objects for garbage takes seconds.
+gc.set_threshold(100_000)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 

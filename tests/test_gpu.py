@@ -42,14 +42,17 @@ def gpu_flags(name, backbones, **changes):
     return [f"--model={name}", *flags, "--trainer.devices=1", "--data.batch_size=2", "--data.eval_batch_size=2"]
 
 
-@pytest.mark.parametrize("name", registry.MODELS)
 @pytest.mark.parametrize("preset", ["small", "paper"])
-def test_every_verb_runs_and_no_training_step_waits(name, preset, backbones):
-    changes = (OFFLINE[name] if preset == "paper" else {}) | ({"max_answer_tokens": 3} if name == "eft" else {})
-    changes |= {"encoder": str(backbones / "bert")} if (name, preset) == ("sdnet", "paper") else {}
-    flags = [f"--preset={preset}", "--trainer.accumulate_grad_batches=1", *gpu_flags(name, backbones, **changes)]
-    result = on_gpu(FOLDER / "every_verb.py", *flags)
-    assert "Resuming after step 1" in result.stderr and "answered on cuda in torch.bfloat16: True" in result.stdout
+def test_every_verb_runs_and_no_training_step_waits(preset, backbones):
+    runs = {}
+    for name in registry.MODELS:
+        changes = (OFFLINE[name] if preset == "paper" else {}) | ({"max_answer_tokens": 3} if name == "eft" else {})
+        changes |= {"encoder": str(backbones / "bert")} if (name, preset) == ("sdnet", "paper") else {}
+        flags = gpu_flags(name, backbones, **changes)
+        runs[f"{name}-run"] = [f"--preset={preset}", "--trainer.accumulate_grad_batches=1", *flags]
+    result = on_gpu(FOLDER / "every_verb.py", json.dumps(runs))
+    assert result.stderr.count("Resuming after step 1") == len(runs)
+    assert result.stdout.count("answered on cuda in torch.bfloat16: True") == len(runs)
     assert NO_WAITS in result.stderr or not SIMULATED
 
 

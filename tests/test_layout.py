@@ -5,8 +5,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
 import zoo
 from tests.support import READERS
 from zoo import registry
@@ -34,10 +32,10 @@ def test_models_import_without_spacy_or_wandb():
     )
 
 
-@pytest.mark.parametrize("name", READERS)
-def test_answering_imports_no_training_library(name, trained):
+def test_answering_imports_no_training_library(trained):
+    runs = [str(trained(name)) for name in READERS]
     script = (
-        f"import sys, zoo; zoo.load({str(trained(name))!r}).ask('Who?', 'Bo ran.'); "
+        f"import sys, zoo; [zoo.load(run).ask('Who?', 'Bo ran.') for run in {runs!r}]; "
         "print(sorted({'pytorch_lightning', 'torchmetrics', 'wandb', 'pyarrow'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"

@@ -57,9 +57,8 @@ def test_a_bare_trainer_reaches_the_weights_of_the_command(name, backbones, cli)
     assert_same_weights(name)
 
 
-@pytest.mark.parametrize(
-    ("name", "strategy"), [("sae", "ddp"), ("eft", "ddp"), ("sdnet", "ddp_spawn"), ("dpr", "ddp"), ("eft", "ddp_spawn")]
-)
+# EFT's run trains DPR as a stage, and test_distributed.py starts SAE and EFT under ddp.
+@pytest.mark.parametrize(("name", "strategy"), [("sdnet", "ddp"), ("eft", "ddp_spawn")])
 def test_a_bare_trainer_reaches_them_on_two_processes(name, strategy, backbones):
     flags = ["--trainer.devices=2", f"--trainer.strategy={strategy}"]
     job = bare_job(name, backbones, devices=2, strategy=strategy)

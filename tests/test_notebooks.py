@@ -12,16 +12,19 @@ import zoo
 from tests.support import READERS, ROOT, tiny_settings
 
 
-@pytest.mark.parametrize("name", ["quick_start", *READERS])
-def test_a_notebook_runs_and_shows_something(name, trained):
+def test_each_notebook_runs_and_shows_something(trained):
     shutil.copytree(ROOT / "examples", "examples")
     Path("notebooks").mkdir()
     for model in READERS:
         Path("notebooks", f"{model}-small").symlink_to(trained(model))
-    notebook = nbformat.read(ROOT / "notebooks" / f"{name}.ipynb", 4)
-    NotebookClient(notebook, timeout=120, resources={"metadata": {"path": "notebooks"}}).execute()
-    kinds = {kind for cell in notebook.cells for output in cell.get("outputs", []) for kind in output.get("data", {})}
-    assert "text/html" in kinds and ("image/png" in kinds or name == "quick_start")
+    cells = {name: nbformat.read(ROOT / "notebooks" / f"{name}.ipynb", 4).cells for name in ["quick_start", *READERS]}
+    # One kernel imports the libraries once. Its names are cleared between the notebooks.
+    joined = nbformat.v4.new_notebook()
+    joined.cells = [cell for own in cells.values() for cell in [nbformat.v4.new_code_cell("%reset -f"), *own]]
+    NotebookClient(joined, timeout=120, resources={"metadata": {"path": "notebooks"}}).execute()
+    for name, own in cells.items():
+        kinds = {kind for cell in own for output in cell.get("outputs", []) for kind in output.get("data", {})}
+        assert "text/html" in kinds and ("image/png" in kinds or name == "quick_start"), name
 
 
 def test_the_experiment_notebook_trains_and_compares_two_runs(backbones):

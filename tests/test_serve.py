@@ -21,6 +21,7 @@ from zoo.serving.api.limits import MAX_DOCUMENTS, MAX_LINES, MAX_REQUEST_BYTES
 from zoo.serving.server import build_app
 
 STORY = "🌉 Velm is a town. <img src=x onerror=alert(1)> You may fish if you have a permit."
+shares_servers = pytest.mark.xdist_group("servers")
 
 
 @pytest.fixture(scope="module")
@@ -53,6 +54,7 @@ def send(address, path, body=None, headers=None):
 
 
 @pytest.mark.parametrize("name", READERS)
+@shares_servers
 def test_eight_clients_at_once_get_what_one_gets(name, servers, trained):
     def converse(number):
         state, answers = None, []
@@ -75,6 +77,7 @@ def test_eight_clients_at_once_get_what_one_gets(name, servers, trained):
     assert answer == json.loads(reader.ask("Where?", STORY).model_dump_json())
 
 
+@shares_servers
 def test_the_server_guards_itself(servers, tmp_path):
     address, secret = servers["eft"], tmp_path / "secret.txt"
     secret.write_text("hidden words")
@@ -136,6 +139,7 @@ def test_extracted_text_comes_with_its_warnings(trained, monkeypatch):
     assert client.post("/api/ask", json={"question": "Which page?", "documents": pages}).status_code == 200
 
 
+@shares_servers
 def test_odd_requests_are_answered_or_refused_in_a_line(servers):
     odd = "Velm \ud83d"
     history = [{"question": odd, "answer": odd}]

@@ -46,7 +46,9 @@ def test_a_shipped_model_is_small_and_listed(name, cli):
     ],
 )
 def test_a_shipped_model_answers(name, documents, question, expected, source):
-    result = with_hub("ask", f"--model={name}-small", "--docs", ROOT / "examples" / documents, "--json", question)
+    # A conversion at full size takes a minute, so only the default model has one.
+    model = [f"--model={name}-small", *["--backend=torch"] * (name == "sdnet")]
+    result = with_hub("ask", *model, "--docs", ROOT / "examples" / documents, "--json", question)
     answer = json.loads(result.stdout)
     assert answer["answered"] and expected in answer["text"]
     assert any(source in item["text"] for item in answer["evidence"])

@@ -9,6 +9,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import lru_cache
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -76,9 +77,16 @@ def trained_choices() -> str:
 
 def plugins(group: str) -> list[tuple[str, str]]:
     """The names and values that installed packages declare in the entry point group `zoo.GROUP`."""
+    entries = _entry_points(tuple(sys.path)).select(group=f"zoo.{group}")
+    return sorted({(entry.name.lower(), entry.value.replace(":", ".")) for entry in entries})
+
+
+@lru_cache(1)
+def _entry_points(search_path: tuple[str, ...]) -> Any:
+    """Reading every installed package's metadata is slow, so it is done again only when the search path changes."""
     from importlib.metadata import entry_points
 
-    return sorted({(entry.name.lower(), entry.value.replace(":", ".")) for entry in entry_points(group=f"zoo.{group}")})
+    return entry_points()
 
 
 def model_names() -> dict[str, str]:

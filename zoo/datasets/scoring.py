@@ -68,5 +68,5 @@ class Averages(Metric):
             self.counts += self.counts.new_tensor([name in values for name in self.names])
 
     def compute(self) -> dict[str, torch.Tensor]:
-        means = 100 * self.sums / self.counts
-        return {name: means[i] for i, name in enumerate(self.names) if self.counts[i]}
+        means = zip(self.names, 100 * self.sums / self.counts, self.counts.tolist(), strict=True)
+        return {name: mean for name, mean, count in means if count}

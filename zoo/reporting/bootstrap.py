@@ -16,7 +16,6 @@ def resampled_scores(
 ) -> tuple[dict[str, float], dict[str, np.ndarray]]:
     """The scores, and each one's value on every resample. Runs on the same records get the same resamples."""
     metric, by_id = dataset.metric(), {answer.id: answer for answer in answers}
-    metric.compute_with_cache = False
     totals: dict[str, list[Any]] = {name: [state.clone()] for name, state in metric.metric_state.items()}  # type: ignore[union-attr]
     for record in records:
         metric.update(record, by_id)
@@ -30,7 +29,8 @@ def resampled_scores(
         counts = np.bincount(rng.integers(len(records), size=len(records)), minlength=len(records))
         for name, share in shares.items():
             setattr(metric, name, torch.tensordot(torch.from_numpy(counts).double(), share, 1))
-        samples.append(metric.compute())
+        # torchmetrics wraps the instance's `compute` to cache and copy each score, which is slower than scoring.
+        samples.append(type(metric).compute(metric))
     return scores, {name: np.array([float(sample.get(name, np.nan)) for sample in samples]) for name in scores}
 
 
