@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -98,6 +99,9 @@ def test_an_export_with_graphs_answers_without_the_backbones_or_the_cache(saved,
     asking = ["--docs", NOTES, "--json", "--device=cpu", "Who built the bridge?"]
     expected = cli("ask", "--model", saved, *asking).out
     cli("export", "--model", saved, "--onnx", "deployed")
+    with mock.patch("zoo.models.backends.FORMAT", -1):
+        outdated = cli("ask", "--model=deployed", *asking)
+    assert outdated.out == expected and "another version" in outdated.err
     monkeypatch.setenv("ZOO_CACHE", str(tmp_path / "empty"))
     monkeypatch.setattr("zoo.layers.backbone.backbone_folder", None)
     assert cli("ask", "--model=deployed", *asking).out == expected

@@ -74,12 +74,14 @@ def _quiet_loading() -> Iterator[None]:
 
 
 class Graph(NamedTuple):
-    """A function of one sequence's tensors that can be traced, with inputs to trace it on."""
+    """A function that can be traced, with inputs to trace it on."""
 
     run: Callable[..., Any]
     example: tuple[Tensor, ...]
     varying: Sequence[Sequence[int]] | None = None
     """Each input's dimensions that vary in size. By default its first, which counts tokens."""
+    batched: bool = False
+    """Whether it takes several questions at once, because one is too little work for the weights that it reads."""
 
 
 class Backbone(nn.Module):

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
@@ -23,12 +23,11 @@ from zoo.text.tokenizer import Tokenizer
 from zoo.text.windows import Sequences
 
 FACTS, TOKENIZER = "backbone.json", "tokenizer.json"
-_FORMAT = 2
+FORMAT = 3
 """Raise it when the graphs change, so that those in users' caches are made again."""
 _CONVERSIONS_KEPT = 12
 _RUNS_AT_ONCE = 2
 
-B = TypeVar("B", bound=Backbone)
 Opener = Callable[[str, Callable[[], Backbone]], Backbone]
 _opener: ContextVar[Opener | None] = ContextVar("opener", default=None)
 
@@ -43,11 +42,12 @@ class Memories(NamedTuple):
 
 
 class OnnxBackbone(Backbone):
-    """Stands in for an `Encoder` or a T5 in prediction. Each sequence runs alone, so nothing is padded."""
+    """Stands in for an `Encoder` or a T5 in prediction. A long sequence runs alone, with no padding."""
 
     def __init__(self, folder: Path) -> None:
         nn.Module.__init__(self)
         self.folder, facts = folder, json.loads((folder / FACTS).read_bytes())
+        self.format: int = facts.get("format", 0)
         self.name, self._description = facts["description"]["name"], facts["description"]
         self.tokenizer = Tokenizer.from_json((folder / TOKENIZER).read_text(encoding="utf-8"))
         self._sessions = {name: _session(folder / f"{name}.onnx") for name in facts["graphs"]}
@@ -112,12 +112,8 @@ class OnnxBackbone(Backbone):
         return self._run_head("scores", firsts)
 
     def first_step(self, states: Tensor, ids: Tensor, questions: Ragged) -> FirstStep:
-        counts = questions.real.sum(1).tolist()
-        inputs = [
-            (own.numpy(), part.numpy()) for own, part in zip(states.split(counts), ids.split(counts), strict=True)
-        ]
-        state, yes_no, tokens = self._all_joined("first_step", inputs)
-        return FirstStep(state, yes_no, questions.pad(tokens))
+        inputs = [part.numpy() for part in (questions.pad(states), questions.pad(ids), questions.real)]
+        return FirstStep(*map(torch.from_numpy, self._run("first_step", inputs)))
 
     def _embed(self, ids: np.ndarray) -> np.ndarray:
         return self._run("embed", [ids.astype(np.int64)])[0]
@@ -163,7 +159,7 @@ def _session(path: Path) -> Any:
 
 def converted(key: Any, build: Callable[[], Backbone]) -> OnnxBackbone:
     """From the cache, where `key` tells it from others. It is built and converted only if absent or damaged."""
-    folder = recent_folder("onnx", digest(_FORMAT, key), _CONVERSIONS_KEPT)
+    folder = recent_folder("onnx", digest(FORMAT, key), _CONVERSIONS_KEPT)
     if folder is None:
         raise UserError("the onnx backend keeps its graphs in the cache, which cannot be written to; set ZOO_CACHE")
     graphs = folder / "graphs"
@@ -180,7 +176,7 @@ def converted(key: Any, build: Callable[[], Backbone]) -> OnnxBackbone:
         return OnnxBackbone(graphs)
 
 
-def replaceable(place: str, build: Callable[[], B]) -> B:
+def replaceable[B: Backbone](place: str, build: Callable[[], B]) -> B:
     """The backbone for this place in a network, or whatever stands in for it while a saved model is being loaded."""
     opener = _opener.get()
     return cast(B, opener(place, build)) if opener else build()

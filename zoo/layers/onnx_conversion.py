@@ -8,6 +8,7 @@ import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -17,7 +18,7 @@ from torch.onnx.ops import symbolic
 from zoo.layers.backbone import Backbone, Graph
 from zoo.layers.int8 import Rounded
 from zoo.layers.lora import LoraLinear
-from zoo.layers.onnx_backbone import FACTS, TOKENIZER
+from zoo.layers.onnx_backbone import FACTS, FORMAT, TOKENIZER
 from zoo.progress import progress
 
 _OPSET = 23
@@ -31,25 +32,32 @@ class Int8Linear(nn.Module):
 
     values: Tensor
     scales: Tensor
+    step: Tensor
+    zero: Tensor
 
-    def __init__(self, layer: nn.Linear | LoraLinear, by_token: bool) -> None:
+    def __init__(self, layer: nn.Linear | LoraLinear, has_outliers: bool) -> None:
         super().__init__()
         # A graph holds only the tensors that it uses, so the full weight costs nothing unless it is read directly.
-        self.weight, self.bias, self.by_token = layer.weight, layer.bias, by_token
+        self.weight, self.bias = layer.weight, layer.bias
+        self.has_outliers, self.is_batched = has_outliers, False
         rounded = Rounded.of(layer.merged if isinstance(layer, LoraLinear) else layer.weight, _LARGEST_WEIGHT)
         self.register_buffer("values", rounded.values.T.contiguous())
         self.register_buffer("scales", rounded.scales.flatten())
+        # Unsigned bytes that stand for -1 to 1.
+        self.register_buffer("step", torch.tensor(1 / 127))
+        self.register_buffer("zero", torch.tensor(128, dtype=torch.uint8))
 
     def forward(self, x: Tensor) -> Tensor:
-        if not self.by_token:
-            return self._product(x, self.bias)
+        product = partial(symbolic, dtype=torch.float32, shape=(*x.shape[:-1], len(self.scales)), version=1)
+        if not (self.has_outliers or self.is_batched):
+            return product("com.microsoft::DynamicQuantizeMatMul", (x, self.values, self.scales, None, self.bias))
+        # No token's rounding depends on another's.
         largest = x.abs().amax(-1, keepdim=True) + 1e-20
-        product = self._product(x * largest.reciprocal(), None) * largest
-        return product if self.bias is None else product + self.bias
-
-    def _product(self, x: Tensor, bias: Tensor | None) -> Tensor:
-        inputs, shape = (x, self.values, self.scales, None, bias), (*x.shape[:-1], len(self.scales))
-        return symbolic("com.microsoft::DynamicQuantizeMatMul", inputs, dtype=torch.float32, shape=shape, version=1)
+        unit = (x * largest.reciprocal(), self.step, self.zero)
+        rounded = symbolic("com.microsoft::QuantizeLinear", unit, dtype=torch.uint8, shape=x.shape, version=1)
+        inputs = (rounded, self.values, self.step, self.scales, self.zero)
+        found = product("com.microsoft::MatMulIntegerToFloat", inputs) * largest
+        return found if self.bias is None else found + self.bias
 
 
 class _Traced(nn.Module):
@@ -70,10 +78,13 @@ def convert(backbone: Backbone, folder: Path) -> None:
     for parent in list(backbone.model.modules()):
         for name, child in parent.named_children():
             if isinstance(child, nn.Linear | LoraLinear) and child.out_features >= _LEAST_OUTPUTS:
-                setattr(parent, name, Int8Linear(child, by_token=name in backbone.layers_with_outliers))
+                setattr(parent, name, Int8Linear(child, has_outliers=name in backbone.layers_with_outliers))
 
     label = f"Converting {Path(backbone.name).name} to int8, once"
     for name, graph in progress(label, iterable=graphs.items(), unit=" graphs", delay=0):
+        for layer in backbone.modules():
+            if isinstance(layer, Int8Linear):
+                layer.is_batched = graph.batched
         varying = graph.varying or [[0]] * len(graph.example)
         shapes = (tuple(dict.fromkeys(own, torch.export.Dim.DYNAMIC) for own in varying),)
         with _quiet():
@@ -85,7 +96,8 @@ def convert(backbone: Backbone, folder: Path) -> None:
         # Weights in a file of their own are mapped, and not read, when the graph is opened.
         program.save(folder / f"{name}.onnx", external_data=True)
     (folder / TOKENIZER).write_text(backbone.tokenizer.as_json(), encoding="utf-8")
-    (folder / FACTS).write_text(json.dumps(backbone.facts() | {"graphs": list(graphs)}), encoding="utf-8")
+    facts = backbone.facts() | {"graphs": list(graphs), "format": FORMAT}
+    (folder / FACTS).write_text(json.dumps(facts), encoding="utf-8")
 
 
 @contextmanager

@@ -58,20 +58,17 @@ class T5Reader(T5Backbone):
 
     def first_step(self, states: Tensor, ids: Tensor, questions: Ragged) -> FirstStep:
         """`states` and `ids` hold each question's tokens in turn, from all of its windows."""
-        padding = padding_bias(questions.real, states.dtype)[:, 0]
-        return self._first_step(questions.pad(states), questions.pad(ids), padding)
+        return self._first_step(questions.pad(states), questions.pad(ids), questions.real)
 
     def graphs(self) -> dict[str, Graph]:
-        def first_step(states: Tensor, ids: Tensor) -> tuple[Tensor, ...]:
-            step = self._first_step(states[None], ids[None], states.new_zeros(()))
-            return step.state, step.yes_no, step.tokens[0]
+        ids = example_sequence()[0].repeat(3, 1)
+        example = (torch.zeros(*ids.shape, self.width), ids, ids > 0)
+        first_step = Graph(lambda *inputs: tuple(self._first_step(*inputs)), example, [[0, 1]] * 3, batched=True)
+        return super().graphs() | {"first_step": first_step}
 
-        ids, _ = example_sequence()
-        return super().graphs() | {"first_step": Graph(first_step, (torch.zeros(len(ids), self.width), ids))}
-
-    def _first_step(self, memory: Tensor, ids: Tensor, padding: Tensor) -> FirstStep:
-        stack = self.model.decoder
-        x = stack.embed_tokens.weight[self.start].expand(len(memory), -1)
+    def _first_step(self, memory: Tensor, ids: Tensor, real: Tensor) -> FirstStep:
+        stack, padding = self.model.decoder, padding_bias(real, memory.dtype)[:, 0]
+        x = stack.embed_tokens.weight[self.start].expand(memory.shape[0], -1)
         for block in stack.block:
             own, cross = block.layer[0].SelfAttention, block.layer[1].EncDecAttention
             # The first token can attend only to itself.

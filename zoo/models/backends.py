@@ -1,5 +1,6 @@
 """Chooses what runs a saved model's backbones: torch, or their int8 graphs in ONNX Runtime."""
 
+import logging
 from collections.abc import Callable
 from pathlib import Path
 
@@ -10,10 +11,12 @@ from torch import Tensor
 from zoo.errors import UserError
 from zoo.files import optional_cache
 from zoo.layers.backbone import Backbone
-from zoo.layers.onnx_backbone import OnnxBackbone, converted
+from zoo.layers.onnx_backbone import FORMAT, OnnxBackbone, converted
 from zoo.models.saved import SavedModel
 from zoo.models.settings import ALWAYS_ADJUSTABLE, Settings
 from zoo.models.weights import check_backbones, restore_weights
+
+log = logging.getLogger("zoo")
 
 EXPORTED = "onnx"
 """The folder inside an exported model that holds its graphs."""
@@ -44,7 +47,9 @@ class OnnxOpener:
         names = sorted(name for name in self.remaining if name.startswith(prefix))
         weights = {name.removeprefix(prefix): self.remaining.pop(name) for name in names}
         if (exported := self.path / EXPORTED / place).is_dir():
-            return _exported(exported)
+            if (graphs := _exported(exported)).format == FORMAT:
+                return graphs
+            log.warning(f"{exported} is from another version of zoo, so the cache's graphs are used. Export it again")
 
         def trained() -> Backbone:
             backbone = build()

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
@@ -56,8 +57,7 @@ class Reader:
         except (RuntimeError, AssertionError) as error:
             raise UserError(f"the device '{device}' is not available") from error
         self.pipeline = load_pipeline(model, settings, place)
-        in_bf16 = fast_at_bf16(place) and not self.pipeline.runs_on_onnx
-        self.pipeline.place(place, torch.bfloat16 if in_bf16 else torch.float32)
+        self.pipeline.place(place, torch.bfloat16 if fast_at_bf16(place) else torch.float32)
         self._search = search_for(self.pipeline.task)
         self._models = SearchModels(self.pipeline.device, self.pipeline.runs_on_onnx)
         self._lock = threading.RLock()
@@ -127,9 +127,9 @@ class Reader:
 
     def answer(self, queries: Sequence[Query], library: Library) -> list[Answer]:
         answers: list[Answer] = []
-        for start in range(0, len(queries), _BATCH_SIZE):
+        for some in batched(queries, _BATCH_SIZE):
             with self._turn():
-                answers += self.pipeline.answer(self._batch(queries[start : start + _BATCH_SIZE], library))
+                answers += self.pipeline.answer(self._batch(some, library))
         return answers
 
     @contextmanager

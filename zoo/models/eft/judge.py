@@ -1,8 +1,9 @@
 """The backbone as a judge of one condition: does what the person said show it to be true, false, or neither?"""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
+from itertools import batched
 
 import numpy as np
 import torch
@@ -13,7 +14,7 @@ from zoo.layers.common import Ragged
 from zoo.layers.devices import to_device
 from zoo.models.eft.t5 import T5
 from zoo.tasks.rules.english import terms
-from zoo.tasks.rules.judging import OPEN, Claim, Verdict
+from zoo.tasks.rules.judging import OPEN, Claim, Judge, Verdict
 from zoo.tasks.rules.logic import State
 from zoo.text.tokenizer import Tokenizer
 from zoo.text.windows import Sequences
@@ -63,11 +64,21 @@ class T5Judge:
             self.remembered.clear()
         needed = dict.fromkeys(view for claim in claims for view in _views(claim))
         new = [claim for claim in needed if claim not in self.remembered]
-        for start in range(0, len(new), _CLAIMS_AT_ONCE):
-            some = new[start : start + _CLAIMS_AT_ONCE]
+        for some in batched(new, _CLAIMS_AT_ONCE):
             self.remembered.update(zip(some, self.chances(some), strict=True))
         chances = (np.array([self.remembered[view] for view in _views(claim)]) for claim in claims)
         return [_verdict(claim, own, self.is_trained) for claim, own in zip(claims, chances, strict=True)]
+
+    def prefetch(self, work: Callable[[Judge], object]) -> None:
+        """Judges in full batches the claims that `work` would bring a few at a time. It finds them by a dry run."""
+        asked: list[Claim] = []
+
+        def listening(claims: Sequence[Claim]) -> list[Verdict]:
+            asked.extend(claims)
+            return [OPEN] * len(claims)
+
+        work(listening)
+        self(asked)
 
     def chances(self, claims: Sequence[Claim]) -> list[list[float]]:
         sequences, layout = prompted(claims, self.t5.tokenizer, self.t5.end)

@@ -22,9 +22,10 @@ from zoo.models.matrix import LabelledMatrix
 from zoo.models.pipeline import Pipeline
 from zoo.retrieval.retrievers import BM25, Hybrid, Retriever
 from zoo.retrieval.rules import RuleSearch
-from zoo.tasks.rules.deciding import build_case
+from zoo.tasks.rules.deciding import Case, build_case
 from zoo.tasks.rules.edus import edu_spans
 from zoo.tasks.rules.entailment import STATES
+from zoo.tasks.rules.judging import Judge
 from zoo.tasks.rules.records import DECISIONS, RULE_DIALOGUE, Condition, Decision, RuleAnswer
 from zoo.tasks.types import Collection
 from zoo.text.terms import search_terms
@@ -71,7 +72,13 @@ class EFTPipeline(Pipeline):
         plain = self._with_plain_replies(batch)
         states = self.network.encode(plain.inputs)
         rules = [item.rule for item in _named(self._naming(states, plain.inputs)[0], plain.inputs)]
-        cases = [build_case(rule, record, self.judge) for rule, record in zip(rules, batch.records, strict=True)]
+
+        def build_cases(judge: Judge) -> list[Case | None]:
+            return [build_case(rule, record, judge) for rule, record in zip(rules, batch.records, strict=True)]
+
+        if len(rules) > 1:
+            self.judge.prefetch(build_cases)
+        cases = build_cases(self.judge)
         clear = [row for row, case in enumerate(cases) if case and case.is_clear]
         texts, chances = generate(self.network, self.settings, plain.records, states, plain.inputs, clear)
         answers = self.explained(plain, states, texts, chances)
