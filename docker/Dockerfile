@@ -1,5 +1,5 @@
 # From the repository's root: docker build -f docker/Dockerfile --build-arg TORCH=cpu -t zoo:cpu .
-FROM python:3.11-slim-bookworm
+FROM python:3.14-slim-trixie
 
 # cpu, or one of torch's CUDA builds. Those bring their own CUDA libraries, so the base image is the same.
 ARG TORCH=cu130

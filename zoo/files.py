@@ -8,12 +8,10 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import platformdirs
 import xxhash
-
-T = TypeVar("T")
 
 _INDEXES_KEPT = 8
 
@@ -58,7 +56,9 @@ def recent_folder(kind: str, key: str, kept: int) -> Path | None:
     return folder
 
 
-def cached(path: Path | None, read: Callable[[Path], T], build: Callable[[], T], write: Callable[[T, Path], Any]) -> T:
+def cached[T](
+    path: Path | None, read: Callable[[Path], T], build: Callable[[], T], write: Callable[[T, Path], Any]
+) -> T:
     """The entry at `path`, built afresh if it is absent or damaged. Failing to store it costs only time."""
     if path and path.exists():
         # A file cut short fails in as many ways as there are libraries to read it.

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import batched, chain
 from pathlib import Path
 from typing import Any
 
@@ -88,7 +88,7 @@ def chunks_of(items: Iterable[Item], preparation: Preparation, training: bool) -
         for number, item in enumerate(items)
         for place, record in enumerate(item.records)
     )
-    while chunk := list(islice(remaining, _CHUNK)):
+    for chunk in batched(remaining, _CHUNK):
         numbers, golds, given = zip(*chunk, strict=True)
         records = tuple(preparation.retrieval(given, training))
         rows = preparation.featuriser.prepare(records, training)

@@ -2,15 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from zoo.retrieval.step import RetrievalStep
 from zoo.tasks.base import TaskRecord
-
-R = TypeVar("R", bound=TaskRecord)
-T = TypeVar("T")
 
 Features = dict[str, np.ndarray]
 """Flat arrays by name. `size` is the record's cost, and `unusable` counts its labels that give no training signal."""
@@ -21,14 +18,14 @@ class Batch(NamedTuple):
     inputs: Any
 
 
-class Opaque(Generic[T]):
+class Opaque[T]:
     """Carries a value in a batch without its contents being searched for tensors."""
 
     def __init__(self, value: T) -> None:
         self.value = value
 
 
-class Featuriser(ABC, Generic[R]):
+class Featuriser[R: TaskRecord](ABC):
     """Owned by the model, so that a tokenizer cannot disagree with its weights."""
 
     unusable_reason = "give no training signal"

@@ -7,6 +7,7 @@ the middle of the step.
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from typing import Any
 
@@ -17,6 +18,8 @@ from zoo.data.features import Batch
 _STOPS = {signal.SIGINT, signal.SIGTERM}
 # Only where a signal's sender can be told, since a worker must still obey its own parent.
 _CAN_TELL_SENDER = hasattr(signal, "sigwaitinfo")
+# A forked worker shares the data and starts at once. Python's default would import torch and unpickle all, each epoch.
+_START_METHOD = "fork" if sys.platform == "linux" else None
 
 
 class _Loader(DataLoader):
@@ -58,6 +61,7 @@ def batch_loader(batches: Dataset[Batch], sampler: Sampler[int], workers: int, p
         batch_size=None,
         sampler=sampler,
         num_workers=workers,
+        multiprocessing_context=_START_METHOD if workers else None,
         pin_memory=pin_memory,
         collate_fn=_unchanged,
         worker_init_fn=_start_worker,

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -16,8 +16,6 @@ from zoo.rows import check_size, read_rows
 from zoo.tasks.base import Record
 from zoo.tasks.example import Example
 from zoo.tasks.types import Answer
-
-T = TypeVar("T")
 
 _ID_KEYS = ("_id", "id", "utterance_id")
 _PLAIN_KEYS = [name for name in PlainRow.model_fields if name != "id"]
@@ -51,7 +49,7 @@ def detect(path: Path, needs_text: bool) -> DataSet | None:
         raise ValueError(f"no data set has rows with the keys {', '.join(map(repr, list(row)[:8]))}")
 
 
-def read_records(
+def read_records[T](
     dataset: DataSet, paths: Sequence[Path], labelled: bool, then: Callable[[Any], T] = lambda record: record
 ) -> Iterator[T]:
     """Each record passes through `then`, whose `ValueError` is also reported with the record's place."""

@@ -10,13 +10,12 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache, partial, reduce
 from threading import Barrier
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor
 
 JOBS = 2
-T = TypeVar("T")
 _allowed = ContextVar("parallel", default=True)
 
 
@@ -65,7 +64,7 @@ class _ParallelGraphs(torch.autograd.Function):
         return None, None, *(next(totals) if source.requires_grad else None for source in ctx.sources)
 
 
-def _run(jobs: Sequence[Callable[[], T]], learning: bool) -> list[T]:
+def _run[T](jobs: Sequence[Callable[[], T]], learning: bool) -> list[T]:
     """torch keeps its modes per thread, so each job's thread takes on the caller's."""
     inferring, casting = torch.is_inference_mode_enabled(), torch.is_autocast_enabled("cpu")
     dtype = torch.get_autocast_dtype("cpu")

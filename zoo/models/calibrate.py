@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from itertools import batched
 from typing import NamedTuple
 
 import numpy as np
@@ -91,7 +92,7 @@ def _observe(
     picked = rng.permutation(len(records))[: min(len(answerable) // 3, MOST_UNANSWERABLE // 2 // sources)]
     stripped = (records[i].without_evidence(records[i - 1], split.collection, rng) for i in picked)
     hopeless = [record for record in stripped if record]
-    for start in range(0, len(hopeless), _BATCH_SIZE):
-        for answer in pipeline.answer(split.preparation.batch(hopeless[start : start + _BATCH_SIZE])):
+    for some in batched(hopeless, _BATCH_SIZE):
+        for answer in pipeline.answer(split.preparation.batch(some)):
             if answer.signals:
                 yield Observation(answer.signals, 0.0, answerable=False)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from zoo.documents import LeftOut
 from zoo.errors import UserError
@@ -27,7 +27,6 @@ from zoo.tasks.types import Collection, Passage, Query
 __all__ = ["Document", "Library", "sources"]
 
 log = logging.getLogger("zoo")
-T = TypeVar("T")
 
 MAX_PASSAGES = 2_000_000
 # Only a few indexes are kept, and a small one must not push out one that took an hour.
@@ -141,7 +140,7 @@ class Library:
             self._places, self._survey.items, self._survey.stamps, self._models.keys(), self._models.in_onnx, missing
         )
 
-    def using(self, work: Callable[[DocumentIndex], T]) -> T:
+    def using[T](self, work: Callable[[DocumentIndex], T]) -> T:
         """Does `work` with the index. A damaged one is built again, and in memory if the disk fails twice."""
         with self._lock:
             for is_retry in (False, True):

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi import Query as InAddress
@@ -32,8 +32,6 @@ from zoo.serving.api.limits import MAX_FILE_BYTES
 from zoo.serving.api.shelf import Shelf, left_out_of
 from zoo.serving.reader import Chat, Reader
 from zoo.tasks.types import Answer, Query
-
-T = TypeVar("T")
 
 
 async def _refuse_parameters(connection: Request) -> None:
@@ -97,7 +95,7 @@ def build_routes(reader: Reader, shelf: Shelf, about: About) -> APIRouter:
     return routes
 
 
-async def _unless_gone(connection: Request, work: Callable[[], T]) -> T:
+async def _unless_gone[T](connection: Request, work: Callable[[], T]) -> T:
     if await connection.is_disconnected():
         raise ClientDisconnect
     return await run_in_threadpool(work)
