@@ -27,8 +27,8 @@ OFFLINE = {
 
 
 def on_gpu(*args):
-    if SIMULATED and (torch.version.cuda or sys.platform != "linux" or not shutil.which("g++")):
-        pytest.skip("needs a GPU; or Linux, g++ and torch's CPU build to simulate one")
+    if SIMULATED and (sys.platform != "linux" or not shutil.which("g++")):
+        pytest.skip("needs a GPU; or Linux and g++ to simulate one")
     # The simulator itself refuses the network, so the hub is not told to stay away from it.
     environment = os.environ | {"HF_HUB_OFFLINE": str(int(not SIMULATED)), "PYTHONPATH": str(ROOT)}
     command = [sys.executable, *[FOLDER / "simulator.py"] * SIMULATED, *args]

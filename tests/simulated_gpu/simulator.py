@@ -1,4 +1,4 @@
-"""Runs a Python program as if on one CUDA GPU, with CPU-only torch: `python simulator.py -m zoo fit ...`, or a file.
+"""Runs a Python program as if on one CUDA GPU, where there is none: `python simulator.py -m zoo fit ...`, or a file.
 
 Tensors say that they are on cuda:0 and follow CUDA's autocast rules, but compute on the CPU. Mixing devices is an
 error, and so is any use of the network. At the end it lists where a training step would have made the host wait for
@@ -22,8 +22,8 @@ from pathlib import Path
 from unittest import mock
 
 
-def register_device_guard():
-    """Without one, autograd on a CUDA tensor aborts the process. It must come before torch is imported."""
+def load_stand_ins():
+    """Without them, autograd on a CUDA tensor aborts the process. They must be loaded before torch is imported."""
     source, home = Path(__file__).with_name("guard.cpp"), Path(importlib.util.find_spec("torch").origin).parent
     built = Path(tempfile.gettempdir(), f"guard-{hashlib.sha1(source.read_bytes() + bytes(home)).hexdigest()[:12]}.so")
     if not built.exists():
@@ -31,15 +31,16 @@ def register_device_guard():
         scratch = built.with_suffix(f".{os.getpid()}")
         subprocess.run(["g++", "-std=c++20", "-shared", "-fPIC", source, "-o", scratch, *flags], check=True)
         scratch.replace(built)
-    ctypes.CDLL(built)
+    return ctypes.CDLL(built)
 
 
-register_device_guard()
+stand_ins = load_stand_ins()
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
+stand_ins.register_guard()
 aten, CUDA = torch.ops.aten, torch.device("cuda", 0)
 INDEXING = {aten.index.Tensor, aten.index_put_.default, aten.index_put.default, aten._index_put_impl_.default}
 MIXING = {aten.copy_.default, aten._has_compatible_shallow_copy_type.default}
@@ -201,6 +202,21 @@ def on_host(function, in_half=False):
     return call
 
 
+def plain_attention(query, key, value, attn_mask=None, dropout_p=0.0, is_causal=False, **options):
+    """A CUDA build would ask the card which of its kernels to use."""
+    if torch.is_autocast_enabled(query.device.type):
+        query, key, value = (part.to(torch.get_autocast_dtype(query.device.type)) for part in (query, key, value))
+    if attn_mask is not None and attn_mask.dtype == torch.bool:
+        attn_mask = torch.zeros_like(attn_mask, dtype=query.dtype).masked_fill(~attn_mask, -torch.inf)
+    return torch._scaled_dot_product_attention_math(query, key, value, attn_mask, dropout_p, is_causal, **options)[0]
+
+
+def plain_rms_norm(x, shape, weight=None, eps=None):
+    """Only CUDA has the fused backward pass."""
+    normed = (x.float() * (x.float().square().mean(-1, keepdim=True) + eps).rsqrt()).to(x.dtype)
+    return normed if weight is None else normed * weight
+
+
 def load_state_dict(self, *args, load=torch.nn.Module.load_state_dict, **kwargs):
     with mock.patch("torch.__future__._swap_module_params_on_conversion", False):
         return load(self, *args, **kwargs)
@@ -209,17 +225,19 @@ def load_state_dict(self, *args, load=torch.nn.Module.load_state_dict, **kwargs)
 def main():
     import pytorch_lightning  # noqa: F401  Libraries must be imported before CUDA seems to be there.
     import spacy  # noqa: F401
-    import torch_geometric  # noqa: F401
     import transformers.modeling_utils  # noqa: F401
 
     for name in ("lstm", "gru_cell", "_pack_padded_sequence", "_pad_packed_sequence"):
         setattr(torch._VF, name, on_host(getattr(torch, name), in_half=name == "lstm"))
+    torch.nn.functional.scaled_dot_product_attention = plain_attention
+    torch.nn.functional.rms_norm = plain_rms_norm
     torch.nn.Module.load_state_dict = load_state_dict
     torch.__future__.set_swap_module_params_on_conversion(True)
     torch._C._set_only_lift_cpu_tensors(True)
     answers = {
         "torch.cuda.is_available": True,
         "torch.accelerator.is_available": False,  # or loaders would try to pin memory
+        "torch.backends.cudnn.is_acceptable": False,
         "torch.cuda.device_count": 1,
         "torch.cuda.current_device": 0,
         "torch.cuda.get_device_capability": (9, 0),
