@@ -95,6 +95,8 @@ def test_a_pushed_model_loads_by_its_hub_id(loopback, cli, tmp_path):
         assert run("export", "--model", "./eft", "--push", "someone/model").strip().endswith("someone/model")
         assert created[0].get("private") or created[0].get("visibility") == "private"
         assert {"README.md", "model.json", "dense/weights.safetensors"} <= files.keys()
-        assert (
-            run("ask", "--model", "someone/model", "May I fish?") == cli("ask", "--model", "./eft", "May I fish?").out
-        )
+        expected = cli("ask", "--model", "./eft", "May I fish?").out
+        assert run("ask", "--model", "someone/model", "May I fish?") == expected
+        # As a download that was interrupted leaves it.
+        next((tmp_path / "hub").glob("**/dense/weights.safetensors")).unlink()
+        assert run("ask", "--model", "someone/model", "May I fish?") == expected

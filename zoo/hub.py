@@ -53,7 +53,11 @@ def _snapshot(name: str, patterns: list[str], is_complete: Callable[[Path], bool
     from huggingface_hub import snapshot_download
 
     commit = (_pinned.get() or {}).get(name)
-    cached = [folder for folder in _cached_snapshots(name) if is_complete(folder)]
+    cached = [
+        folder
+        for folder in _cached_snapshots(name)
+        if is_complete(folder) and not _was_cut_short(name, folder, patterns)
+    ]
     for revision in [commit, None] if commit else [None]:
         if found := [folder for folder in cached if revision in (None, folder.name)]:
             return found[0]
@@ -63,6 +67,17 @@ def _snapshot(name: str, patterns: list[str], is_complete: Callable[[Path], bool
             # The HTTP library's errors are not OSErrors, and which library that is depends on the release.
             failure = error
     raise UserError(f"'{name}' is not a folder and could not be fetched from the hub: {first_line(failure)}")
+
+
+def _was_cut_short(name: str, snapshot: Path, patterns: list[str]) -> bool:
+    """An interrupted download can leave enough files to seem whole. The hub's client keeps a list of them all."""
+    from huggingface_hub import errors, snapshot_download
+
+    try:
+        snapshot_download(name, revision=snapshot.name, allow_patterns=patterns, local_files_only=True)
+    except errors.LocalEntryNotFoundError:
+        return True
+    return False
 
 
 def _cached_snapshots(name: str) -> list[Path]:
