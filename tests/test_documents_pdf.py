@@ -78,9 +78,10 @@ def test_only_the_hyphens_that_break_a_word_are_dropped():
     assert read(page).text_of(1) == expected
 
 
-@pytest.mark.parametrize("angle", [90, 180, 270])
-def test_a_turned_page_is_read_upright(angle):
-    page = lines("The wall was designed by", "Anwen Roke.")
+@pytest.mark.parametrize("angle", [0, 90, 180, 270])
+@pytest.mark.parametrize("drawn", ["1 0 0 1 0 0", "0 1 -1 0 800 100", "-1 0 0 -1 612 792", "0 -1 1 0 -300 700"])
+def test_turned_text_on_a_turned_page_is_read_upright(drawn, angle):
+    page = f"{drawn} cm\n" + lines("The wall was designed by", "Anwen") + line("Roke.", 113, x=95, font="bold")
     assert read(page, page_entries=f"/Rotate {angle}").text_of(1) == "The wall was designed by Anwen Roke."
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import zip_longest
 from typing import Any
 
 from zoo.documents.blocks import ParsedDocument, Unreadable, check_limit
@@ -12,6 +13,8 @@ from zoo.documents.writing import write
 
 MAX_PAGES = 3_000
 _CAPTION_CHARACTERS = 100
+_NARROW_WORD = 4
+"""Up to this many letters can be taller than they are wide, and still upright."""
 _SETTINGS: dict[str, Any] = {
     "ocr_enabled": False,
     "quiet": True,
@@ -64,9 +67,22 @@ def _parse(content: bytes) -> tuple[list[Any], list[int], int]:
 def _angle(page: Any) -> int:
     """How far most of the page's text is turned clockwise, as a wide table's often is."""
     characters: Counter[int] = Counter()
-    for item in page.text_items:
-        characters[round(item.rotation / 90) % 4 * 90] += len(item.text)
+    for item, following in zip_longest(page.text_items, page.text_items[1:]):
+        if item.rotation:
+            characters[round(item.rotation / 90) % 4 * 90] += len(item.text)
+        elif following:
+            characters[_angle_of_step(item, following)] += len(item.text)
     return characters.most_common(1)[0][0] if characters else 0
+
+
+def _angle_of_step(item: Any, following: Any) -> int:
+    """On a page that the file itself turns, LiteParse reports no rotation. Where the next text lies then shows it."""
+    right, down = following.x - item.x, following.y - item.y
+    if len(item.text) > _NARROW_WORD and item.height > item.width:
+        is_clockwise = right < 0 if abs(right) > item.width / 2 else down > 0
+        return 90 if is_clockwise else 270
+    is_upright = down > 0 if abs(down) > item.height / 2 else right >= 0
+    return 0 if is_upright else 180
 
 
 def _is_picture(page: Any) -> bool:
