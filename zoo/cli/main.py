@@ -204,5 +204,7 @@ def main() -> NoReturn:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     status = run(sys.argv[1:])
-    gc.freeze()
+    # This spares the last search too. Triton would report what it leaves behind as leaks.
+    if "triton" not in sys.modules:
+        gc.freeze()
     sys.exit(status)

@@ -75,7 +75,7 @@ class Batches(Dataset[Batch]):
         if self.seed is None and place >= len(batches):
             return Batch([], None)
         indices = batches[place % len(batches)]
-        owners = np.searchsorted(self._starts, indices, "right") - 1
+        owners = (np.searchsorted(self._starts, indices, "right") - 1).tolist()
         rows = [
             (self.shares[owner].table, int(i - self._starts[owner])) for owner, i in zip(owners, indices, strict=True)
         ]

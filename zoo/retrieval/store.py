@@ -78,7 +78,9 @@ class Store:
 
     def __init__(self, path: Path | None = None, shown: Callable[[str], str] = str) -> None:
         self._shown = shown
-        self._db = sqlite3.connect(path or ":memory:", _SECONDS_TO_WAIT, isolation_level=None, check_same_thread=False)
+        self._db = sqlite3.connect(
+            path or ":memory:", timeout=_SECONDS_TO_WAIT, isolation_level=None, check_same_thread=False
+        )
         self.close = weakref.finalize(self, self._db.close)
         # It can be built again, so nothing waits for the disk. Sorting must not put text in the system's temp folder.
         self._db.executescript("PRAGMA synchronous = OFF; PRAGMA temp_store = MEMORY; PRAGMA cache_size = -100000")

@@ -57,7 +57,7 @@ def decode(record: MultihopQuestion, features: Features, reading: Reading, setti
         score=chance,
         answered=not abstains,
         # A best guess still shows where it came from.
-        evidence=evidence(facts if len(facts) or not abstains else source[:1]),
+        evidence=evidence(map(int, facts if len(facts) or not abstains else source[:1])),
         alternatives=distinct_alternatives(span.text, chance, rivals),
         facts=[paragraph.fact(number) for paragraph, number in sentences(facts)],
         signals={

@@ -289,7 +289,7 @@ def _labels(record: MultihopQuestion, reading: Features) -> Features:
             in_paragraph & (reading["token_end"] > spans[0].start) & (reading["token_start"] < spans[0].end)
         )
         if len(covered):
-            start, end = covered[0], covered[-1]
+            start, end = int(covered[0]), int(covered[-1])
     is_lost = not grades.any() or (start == IGNORED and not record.decision())
     return {
         "grades": grades,

@@ -103,12 +103,10 @@ class BiLSTM(nn.Module):
             partial(_read, self.rightward, lambda x: x),
             partial(_read, self.leftward, partial(_reversed, real=real)),
         ]
-        halves = (
-            run_in_parallel(jobs, list(self.parameters()), x)
-            if can_run_in_parallel(x.device)
-            else [job(x) for job in jobs]
-        )
-        return torch.cat([*halves], 2)
+        if can_run_in_parallel(x.device):
+            return torch.cat([*run_in_parallel(jobs, list(self.parameters()), x)], 2)
+        rightward, leftward = jobs
+        return torch.cat([rightward(x), leftward(x)], 2)
 
 
 def _read(lstm: nn.LSTM, order: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
