@@ -2,8 +2,10 @@ import io
 import json
 import pickle
 import shutil
+from contextlib import nullcontext
 from itertools import pairwise
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -157,6 +159,32 @@ def test_beam_search_equals_generate(beams, length_penalty, gated, tmp_path):
             torch.tensor(ids)[None], num_beams=beams, length_penalty=length_penalty, max_new_tokens=10
         )
         assert ours == [token for token in stock[0, 1:].tolist() if token != t5.end]
+
+
+@pytest.mark.parametrize("adapted", [True, False])
+def test_the_first_logits_are_the_same_without_keys_and_values(adapted, backbones):
+    t5, sequences = shaken(build("eft", backbones)).network.t5.eval(), Sequences()
+    for ids in (rng(i).integers(3, 90, 5 + 7 * i) for i in range(3)):
+        sequences.add(ids[:0], ids, ids[:0], 512)
+    found = []
+    for learning in (True, False):
+        with torch.set_grad_enabled(learning), nullcontext() if adapted else t5.adapters.switched_off():
+            states = t5.encode(sequences, np.arange(sequences.total))
+            found.append(t5.first_logits(states, Ragged.of([5, 12, 19])))
+    assert found[0].requires_grad or not adapted
+    torch.testing.assert_close(*found, atol=1e-4, rtol=1e-4)
+
+
+def test_claims_from_several_turns_are_judged_in_one_batch(backbones):
+    judge = shaken(build("eft", backbones)).pipeline.judge
+    claims = [Claim(f"I own {count} dogs.", "you own a dog") for count in range(3)]
+    with torch.no_grad():
+        alone = [judge([claim]) for claim in claims]
+        judge.remembered.clear()
+        with mock.patch.object(judge, "chances", wraps=judge.chances) as model:
+            judge.prefetch(lambda listener: [listener([claim]) for claim in claims])
+            assert [judge([claim])[0].state for claim in claims] == [verdict.state for (verdict,) in alone]
+    assert model.call_count == 1
 
 
 def test_t5_gradients_equal_the_stock_ones(backbones):

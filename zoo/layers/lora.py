@@ -69,6 +69,11 @@ class LoraLinear(nn.Module):
         return functional.linear(x, self.merged, self.bias)
 
 
+def applied_weight(layer: Any) -> Tensor:
+    """The matrix that a linear layer multiplies by. No gradient reaches an adapter through it."""
+    return layer.merged if isinstance(layer, LoraLinear) and not layer.is_off else layer.weight
+
+
 class Adapters:
     """Gives the linear layers inside `modules` adapters, and keeps their merged weights up to date."""
 

@@ -44,6 +44,8 @@ class Memories(NamedTuple):
 class OnnxBackbone(Backbone):
     """Stands in for an `Encoder` or a T5 in prediction. A long sequence runs alone, with no padding."""
 
+    start: int
+
     def __init__(self, folder: Path) -> None:
         nn.Module.__init__(self)
         self.folder, facts = folder, json.loads((folder / FACTS).read_bytes())
@@ -98,6 +100,10 @@ class OnnxBackbone(Backbone):
         logits, keys, values = self._all_joined("step", inputs)
         past[0] = keys, values
         return logits.unflatten(0, tokens.shape)
+
+    def first_logits(self, states: Tensor, examples: Ragged) -> Tensor:
+        start = torch.full((len(examples.real), 1), self.start)
+        return self.step(self.memory(states, examples), start, [])[:, 0]
 
     def read_passages(self, passages: Sequences) -> Tensor:
         return self._joined("passage", [(self._embed(ids),) for ids in passages.ids])

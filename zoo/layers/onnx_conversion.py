@@ -17,7 +17,7 @@ from torch.onnx.ops import symbolic
 
 from zoo.layers.backbone import Backbone, Graph
 from zoo.layers.int8 import Rounded
-from zoo.layers.lora import LoraLinear
+from zoo.layers.lora import LoraLinear, applied_weight
 from zoo.layers.onnx_backbone import FACTS, FORMAT, TOKENIZER
 from zoo.progress import progress
 
@@ -40,7 +40,7 @@ class Int8Linear(nn.Module):
         # A graph holds only the tensors that it uses, so the full weight costs nothing unless it is read directly.
         self.weight, self.bias = layer.weight, layer.bias
         self.has_outliers, self.is_batched = has_outliers, False
-        rounded = Rounded.of(layer.merged if isinstance(layer, LoraLinear) else layer.weight, _LARGEST_WEIGHT)
+        rounded = Rounded.of(applied_weight(layer), _LARGEST_WEIGHT)
         self.register_buffer("values", rounded.values.T.contiguous())
         self.register_buffer("scales", rounded.scales.flatten())
         # Unsigned bytes that stand for -1 to 1.

@@ -9,7 +9,8 @@ from torch.nn import functional
 
 from zoo.errors import UserError
 from zoo.layers.backbone import Backbone, Graph
-from zoo.layers.packing import Pack, encode_packed, example_sequence
+from zoo.layers.lora import applied_weight
+from zoo.layers.packing import Pack, encode_packed, example_sequence, padding_bias
 from zoo.text.windows import Sequences
 
 _TRAINED_LENGTH = 512
@@ -127,3 +128,21 @@ class T5Backbone(Backbone):
         """The last decoder layer's states, as the vocabulary's weights expect them."""
         x = self._drop(norm(self.model.decoder.final_layer_norm, x))
         return x * self.width**-0.5 if self.config.scale_decoder_outputs else x
+
+    def _first_state(self, memory: Tensor, real: Tensor) -> Tensor:
+        """The decoder's output at its first step, from the encoder's padded states."""
+        stack, padding = self.model.decoder, padding_bias(real, memory.dtype)[:, 0]
+        x = stack.embed_tokens.weight[self.start].expand(memory.shape[0], -1)
+        for block in stack.block:
+            own, cross = block.layer[0].SelfAttention, block.layer[1].EncDecAttention
+            # The first token can attend only to itself.
+            x = x + own.o(own.v(norm(block.layer[0].layer_norm, x)))
+            query = self._heads(cross.q(norm(block.layer[1].layer_norm, x)))
+            # With one query, it is far cheaper to project it than to project every token to a key and a value.
+            keys, values = (applied_weight(layer).unflatten(0, query.shape[1:]) for layer in (cross.k, cross.v))
+            projected = (query.transpose(0, 1) @ keys).transpose(0, 1)
+            weights = ((memory @ projected.mT).mT + padding).softmax(-1)
+            attended = values @ (weights @ memory).permute(1, 2, 0)
+            x = x + cross.o(attended.permute(2, 0, 1).flatten(1))
+            x = self._feed_forward(block.layer[2], x)
+        return self._decoder_output(x)

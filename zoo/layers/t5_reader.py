@@ -13,8 +13,8 @@ from torch.nn import functional
 
 from zoo.layers.backbone import Graph
 from zoo.layers.common import Ragged, longs
-from zoo.layers.packing import example_sequence, padding_bias
-from zoo.layers.t5 import T5Backbone, norm
+from zoo.layers.packing import example_sequence
+from zoo.layers.t5 import T5Backbone
 from zoo.text.windows import Sequences
 
 
@@ -67,21 +67,7 @@ class T5Reader(T5Backbone):
         return super().graphs() | {"first_step": first_step}
 
     def _first_step(self, memory: Tensor, ids: Tensor, real: Tensor) -> FirstStep:
-        stack, padding = self.model.decoder, padding_bias(real, memory.dtype)[:, 0]
-        x = stack.embed_tokens.weight[self.start].expand(memory.shape[0], -1)
-        for block in stack.block:
-            own, cross = block.layer[0].SelfAttention, block.layer[1].EncDecAttention
-            # The first token can attend only to itself.
-            x = x + own.o(own.v(norm(block.layer[0].layer_norm, x)))
-            query = self._heads(cross.q(norm(block.layer[1].layer_norm, x)))
-            # With one query, it is far cheaper to project it than to project every token to a key and a value.
-            keys, values = (layer.weight.unflatten(0, query.shape[1:]) for layer in (cross.k, cross.v))
-            projected = (query.transpose(0, 1) @ keys).transpose(0, 1)
-            weights = ((memory @ projected.mT).mT + padding).softmax(-1)
-            attended = values @ (weights @ memory).permute(1, 2, 0)
-            x = x + cross.o(attended.permute(2, 0, 1).flatten(1))
-            x = self._feed_forward(block.layer[2], x)
-        state, vocabulary = self._decoder_output(x), self.model.lm_head.weight
+        state, vocabulary = self._first_state(memory, real), self.model.lm_head.weight
         yes_no = (state @ functional.embedding(self.yes_no_ids, vocabulary).T).float().unflatten(1, (2, 2)).logsumexp(2)
         tokens = (functional.embedding(ids, vocabulary) @ state[:, :, None]).squeeze(2)
         return FirstStep(state, yes_no, tokens.float())

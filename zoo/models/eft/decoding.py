@@ -5,6 +5,8 @@ from collections.abc import Collection, Sequence
 import torch
 from torch import Tensor
 
+from zoo.layers.common import Ragged
+from zoo.layers.devices import to_device
 from zoo.models.eft.beam_search import BeamSearch
 from zoo.models.eft.features import Inputs
 from zoo.models.eft.network import EFTNetwork
@@ -33,11 +35,7 @@ def generate(
     t5 = network.t5
 
     # The first token already tells the three decisions apart.
-    memory = t5.memory(states, inputs.tokens)
-    past: list[KeysValues] = []
-    start = torch.full((len(records), 1), t5.start, device=states.device)
-    first = t5.step(memory, start, past)[:, 0].log_softmax(1)
-    chances = network.decisions(first).exp().cpu()
+    chances = network.decisions(t5.first_logits(states, inputs.tokens).log_softmax(1)).exp().cpu()
     # A turn that finds no question to ask takes the likelier of yes and no.
     texts: list[str] = [DECISIONS[index] for index in chances[:, :INQUIRE].argmax(1)]
 
@@ -57,9 +55,13 @@ def generate(
     searched = list(filter(needs_search, range(len(records))))
     if not searched:
         return texts, chances
-    for row in searched:
+    memory = t5.memory(*_only(searched, states, inputs.tokens))
+    past: list[KeysValues] = []
+    start = torch.full((len(searched), 1), t5.start, device=states.device)
+    first = t5.step(memory, start, past)[:, 0].log_softmax(1)
+    for place, row in enumerate(searched):
         if settings.decide_first or row in undecided:
-            first[row, [network.yes, network.no]] = -torch.inf
+            first[place, [network.yes, network.no]] = -torch.inf
 
     def is_acceptable(place: int, tokens: list[int]) -> bool:
         text, row = t5.tokenizer.decode(tokens), searched[place]
@@ -71,13 +73,17 @@ def generate(
             return True
         return bool(text) and not repeats(text, records[row].history)
 
-    rows = torch.tensor(searched, device=states.device)
     search = BeamSearch(t5, settings.beams, settings.length_penalty, settings.max_answer_tokens)
-    past = [(keys[rows], values[rows]) for keys, values in past]
-    for row, tokens in zip(searched, search.run(memory.select(rows), first[rows], past, is_acceptable), strict=True):
+    for row, tokens in zip(searched, search.run(memory, first, past, is_acceptable), strict=True):
         if tokens is not None:
             texts[row] = t5.tokenizer.decode(tokens)
     return texts, chances
+
+
+def _only(rows: Sequence[int], states: Tensor, tokens: Ragged) -> tuple[Tensor, Ragged]:
+    each = states.split(tokens.real.sum(1).tolist())
+    chosen = [each[row] for row in rows]
+    return torch.cat(chosen), to_device(Ragged.of([len(own) for own in chosen]), states.device)
 
 
 def _lacks_grounds(record: RuleTurn, chances: Tensor) -> bool:

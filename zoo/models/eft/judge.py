@@ -46,9 +46,7 @@ def prompted(claims: Sequence[Claim], tokenizer: Tokenizer, end: int) -> tuple[S
 
 def verdict_logits(t5: T5, sequences: Sequences, layout: Ragged) -> Tensor:
     """For each prompt, in the order of `VERDICTS`."""
-    memory = t5.memory(t5.encode(sequences, np.arange(sequences.total)), layout)
-    start = torch.full((len(layout.real), 1), t5.start, device=t5.device)
-    logits = t5.step(memory, start, [])[:, 0]
+    logits = t5.first_logits(t5.encode(sequences, np.arange(sequences.total)), layout)
     return torch.stack([logits[:, int(ids[0])] for ids in t5.tokenizer.ids(_FIRST_WORDS)], 1)
 
 

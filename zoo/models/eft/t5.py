@@ -82,6 +82,13 @@ class T5(T5Backbone):
 
         return self._decode(tokens, memory, attend_to_self, layout.pad, layout.flatten)
 
+    def first_logits(self, states: Tensor, examples: Ragged) -> Tensor:
+        """Each example's logits for its answer's first token. Only training needs every token's keys and values."""
+        if torch.is_grad_enabled():
+            start = torch.full((len(examples.real), 1), self.start, device=self.device)
+            return self.step(self.memory(states, examples), start, [])[:, 0]
+        return self.model.lm_head(self._first_state(examples.pad(states), examples.real)).float()
+
     def step(self, memory: Memory, tokens: Tensor, past: list[KeysValues]) -> Tensor:
         """Logits after (examples, beams) `tokens`. `past` holds each layer's earlier steps and is extended in place."""
         length = past[0][0].shape[2] + 1 if past else 1
