@@ -7,6 +7,7 @@ import logging
 import os
 import re
 import sys
+import threading
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -144,6 +145,10 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def _quieten_libraries() -> None:
+    from tqdm import tqdm
+
+    # Its own lock spans processes, which starts a helper process and is reported as leaked when a server is stopped.
+    tqdm.set_lock(threading.RLock())
     for name, value in {
         "HF_HUB_DISABLE_TELEMETRY": "1",
         "TRANSFORMERS_VERBOSITY": "error",

@@ -5,8 +5,8 @@ from zoo.tasks.types import Passage, Query
 from zoo.text.mentions import PATTERN, find_mentions, plain
 
 _FIRST_HOP = 10
-_FOLLOWED = (3, 2, 1)
-"""How many paragraphs are reached from each of the best three of the first hop."""
+_FOLLOWED = (2, 1)
+"""How many paragraphs are reached from the best two of the first hop. More add time, and hardly any evidence."""
 MOST_READ = _FIRST_HOP + sum(_FOLLOWED)
 _CANDIDATES = 1_000
 
