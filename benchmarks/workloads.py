@@ -45,7 +45,13 @@ _SDNET = {"annotator": "rules", "word_vectors": "encoder"}
 SMALL = [
     Workload("sae", "small", "small"),
     # The check on repeats, the logic and its judge have no stock counterpart. Both sides share one retriever.
-    Workload("eft", "small", "small", {"never_repeat": False, "follow_logic": False, "judge_weight": 0.0}),
+    Workload(
+        "eft",
+        "small",
+        "small",
+        {"never_repeat": False, "follow_logic": False, "judge_weight": 0.0},
+        {"eval_batch_size": 32},
+    ),
     Workload("sdnet", "small", "small", batches=2),
 ]
 BASE = [

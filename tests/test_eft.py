@@ -39,7 +39,7 @@ from zoo.tasks.rules.edus import edu_spans
 from zoo.tasks.rules.entailment import edu_states
 from zoo.tasks.rules.judging import Claim
 from zoo.tasks.rules.records import RuleTurn
-from zoo.tasks.types import Exchange, Passage
+from zoo.tasks.types import Exchange, Passage, Query
 from zoo.text.windows import Sequences
 
 RULE = "# Grants\n\nYou can apply if you rent your home, unless you own a boat. It is free."
@@ -327,6 +327,17 @@ def test_with_logic_a_batch_and_a_pickled_copy_answer_as_single_turns_do(backbon
     alone = [answer for record in records for answer in model.pipeline.answer(preparation.batch([record]))]
     assert_same_answers(alone, pickle.loads(pickle.dumps(model)).pipeline.answer(preparation.batch(records)))
     assert any(answer.logic for answer in alone)
+
+
+def test_one_plain_rule_is_answered_without_the_network_as_it_is_with_it(backbones):
+    pipeline = shaken(build("eft", backbones, follow_logic=True)).pipeline
+    rule = Passage(document="fishing", text="You can fish if you have a permit and you live in the town.")
+    batch = pipeline.preparation({}).batch([RuleTurn.from_query(Query("1", "Can I fish?"), [rule])])
+    with torch.inference_mode():
+        expected = pipeline._decode_with_network(batch)
+        with mock.patch.object(pipeline.network, "encode", side_effect=AssertionError):
+            assert pipeline.decode(batch) == expected
+    assert expected[0].text == "Do you have a permit?"
 
 
 def test_the_recipe_trains_and_its_model_shows_the_tree_in_a_chat(backbones, cli, monkeypatch):

@@ -23,7 +23,8 @@ model:
   follow_logic: true
 data:
   batch_size: 16
-  eval_batch_size: 32
+  # Few turns need a question written, and each step of the search reads all the decoder's weights.
+  eval_batch_size: 64
   sort_window: 1
 trainer:
   max_epochs: 5

@@ -39,9 +39,8 @@ def unanswered(turn: RuleTurn) -> list[str]:
 
 
 def followed(answer: RuleAnswer, case: Case | None, rule: Passage, turn: RuleTurn, judge: Judge) -> RuleAnswer:
-    """`answer` is the decoder's. Its text is empty where it wrote no question."""
-    assert answer.decision and answer.probability is not None
-    if case and (overrules(case, answer.decision, answer.probability) or not answer.text):
+    """`answer` is the decoder's. Its text is empty where it wrote no question, or was not needed."""
+    if case and (not answer.text or _is_overruled(answer, case)):
         answer = _by_logic(answer, case, rule)
     else:
         answer = _by_decoder(answer, rule, turn, judge)
@@ -57,6 +56,11 @@ def followed(answer: RuleAnswer, case: Case | None, rule: Passage, turn: RuleTur
         # A best guess would start a dialogue about the wrong rule.
         return RuleAnswer(id=answer.id, text="", answered=False, retrieved=answer.retrieved)
     return answer.model_copy(update={"answered": False})
+
+
+def _is_overruled(answer: RuleAnswer, case: Case) -> bool:
+    assert answer.decision and answer.probability is not None
+    return overrules(case, answer.decision, answer.probability)
 
 
 def _by_logic(answer: RuleAnswer, case: Case, rule: Passage) -> RuleAnswer:

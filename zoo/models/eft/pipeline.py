@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from torch import Tensor
@@ -26,8 +27,8 @@ from zoo.tasks.rules.deciding import Case, build_case
 from zoo.tasks.rules.edus import edu_spans
 from zoo.tasks.rules.entailment import STATES
 from zoo.tasks.rules.judging import Judge
-from zoo.tasks.rules.records import DECISIONS, RULE_DIALOGUE, Condition, Decision, RuleAnswer
-from zoo.tasks.types import Collection
+from zoo.tasks.rules.records import DECISIONS, RULE_DIALOGUE, Condition, Decision, RuleAnswer, RuleTurn
+from zoo.tasks.types import Collection, Passage
 from zoo.text.terms import search_terms
 
 
@@ -68,24 +69,44 @@ class EFTPipeline(Pipeline):
         return self.explained(batch, states, texts, chances)
 
     def _decode_with_logic(self, batch: Batch) -> list[RuleAnswer]:
-        """Names the rule first, since the decoder is only needed where that rule's logic is unclear."""
+        """Where only one rule is in question and its logic is clear, the network has nothing to add and is not run."""
         plain = self._with_plain_replies(batch)
-        states = self.network.encode(plain.inputs)
-        rules = [item.rule for item in _named(self._naming(states, plain.inputs)[0], plain.inputs)]
+        lone = {row: own[0] for row, own in enumerate(plain.inputs.candidates.value) if len(own) == 1}
+        cases = self._cases([item.rule for item in lone.values()], [plain.records[row] for row in lone])
+        answers = {}
+        for (row, candidate), case in zip(lone.items(), cases, strict=True):
+            if case and case.is_clear:
+                record = plain.records[row]
+                unwritten = RuleAnswer(**_about(record, candidate), text="")
+                answers[row] = followed(unwritten, case, candidate.rule, record, self.judge)
+        if others := [row for row in range(len(plain.records)) if row not in answers]:
+            rest = self._of_records(plain, [plain.records[row] for row in others])
+            answers |= zip(others, self._decode_with_network(rest), strict=True)
+        return [answers[row] for row in sorted(answers)]
 
+    def _decode_with_network(self, batch: Batch) -> list[RuleAnswer]:
+        """Names the rule first, since the decoder is only needed where that rule's logic is unclear."""
+        states = self.network.encode(batch.inputs)
+        rules = [item.rule for item in _named(self._naming(states, batch.inputs)[0], batch.inputs)]
+        cases = self._cases(rules, batch.records)
+        clear = [row for row, case in enumerate(cases) if case and case.is_clear]
+        texts, chances = generate(self.network, self.settings, batch.records, states, batch.inputs, clear)
+        answers = self.explained(batch, states, texts, chances)
+        return [followed(*row, self.judge) for row in zip(answers, cases, rules, batch.records, strict=True)]
+
+    def _cases(self, rules: Sequence[Passage], records: Sequence[RuleTurn]) -> list[Case | None]:
         def build_cases(judge: Judge) -> list[Case | None]:
-            return [build_case(rule, record, judge) for rule, record in zip(rules, batch.records, strict=True)]
+            return [build_case(rule, record, judge) for rule, record in zip(rules, records, strict=True)]
 
         if len(rules) > 1:
             self.judge.prefetch(build_cases)
-        cases = build_cases(self.judge)
-        clear = [row for row, case in enumerate(cases) if case and case.is_clear]
-        texts, chances = generate(self.network, self.settings, plain.records, states, plain.inputs, clear)
-        answers = self.explained(plain, states, texts, chances)
-        return [followed(*row, self.judge) for row in zip(answers, cases, rules, plain.records, strict=True)]
+        return build_cases(self.judge)
 
     def _with_plain_replies(self, batch: Batch) -> Batch:
-        records = [with_plain_replies(record, self.judge) for record in batch.records]
+        return self._of_records(batch, [with_plain_replies(record, self.judge) for record in batch.records])
+
+    def _of_records(self, batch: Batch, records: list[RuleTurn]) -> Batch:
+        """For some of the batch's turns, which may have been reworded."""
         if records == batch.records:
             return batch
         featuriser = self.featuriser({item.name: item.rule for own in batch.inputs.candidates.value for item in own})
@@ -107,15 +128,12 @@ class EFTPipeline(Pipeline):
                 text = f"{text.rstrip(' .?')}?"
             asked, said = map(set, search_terms([record.question, rule.text]))
             answer = RuleAnswer(
-                id=record.id,
+                **_about(record, named[row]),
                 text=recased(text, [rule.text, record.question]) if decision == "inquire" else text.title(),
                 score=chance,
-                evidence=rule.evidence_by_page(0, len(rule.text)),
                 decision=decision,
                 probability=chance,
-                rule=named[row].name,
                 conditions=conditions[row],
-                retrieved=list(record.retrieved),
                 signals={
                     "decision_log_odds": log_odds(chance),
                     "is_question": decision == "inquire",
@@ -174,6 +192,12 @@ class EFTPipeline(Pipeline):
             ]
             for item, row in zip(chosen, predicted, strict=True)
         ]
+
+
+def _about(record: RuleTurn, named: Candidate) -> dict[str, Any]:
+    """The fields of an answer that say which turn and which rule it is about."""
+    evidence = named.rule.evidence_by_page(0, len(named.rule.text))
+    return {"id": record.id, "rule": named.name, "evidence": evidence, "retrieved": list(record.retrieved)}
 
 
 def _named(logits: Tensor, inputs: Inputs) -> list[Candidate]:
