@@ -24,6 +24,11 @@ READERS = ["sae", "eft", "sdnet"]
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs the benchmark files in ../shared")
 
 
+def slow(*values):
+    """One case of a parametrised test, left to `pytest -m slow`."""
+    return pytest.param(*values, marks=pytest.mark.slow)
+
+
 def tiny_settings(name, folder, **changes):
     bert, t5 = str(folder / "bert"), str(folder / "t5")
     return {

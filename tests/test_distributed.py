@@ -7,6 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.support import COMMAND, read_json, tiny_flags
 
 TWO = ["--trainer.devices=2", "--trainer.strategy=ddp"]
@@ -36,6 +38,7 @@ def test_lightning_launches_a_run_with_a_stage(backbones, cli):
     assert_equals_one_process(run, cli)
 
 
+@pytest.mark.slow
 def test_torchrun_trains_and_writes_one_prediction_file(backbones, cli):
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
     fit = [*fit_args("sdnet", backbones, 1), "--data.batch_size=3", "--run_dir", "run"]

@@ -11,7 +11,7 @@ from unittest import mock
 import pytest
 import torch
 
-from tests.support import ROOT, build, demo, frozen_bert, rng, tiny_flags
+from tests.support import ROOT, build, demo, frozen_bert, rng, slow, tiny_flags
 from zoo import registry
 from zoo.layers import devices
 
@@ -42,7 +42,7 @@ def gpu_flags(name, backbones, **changes):
     return [f"--model={name}", *flags, "--trainer.devices=1", "--data.batch_size=2", "--data.eval_batch_size=2"]
 
 
-@pytest.mark.parametrize("preset", ["small", "paper"])
+@pytest.mark.parametrize("preset", [slow("small"), "paper"])
 def test_every_verb_runs_and_no_training_step_waits(preset, backbones):
     runs = {}
     for name in registry.MODELS:
@@ -56,6 +56,7 @@ def test_every_verb_runs_and_no_training_step_waits(preset, backbones):
     assert NO_WAITS in result.stderr or not SIMULATED
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not SIMULATED, reason="is about the simulator")
 def test_the_simulator_sees_a_wait(backbones):
     Path("waiting.py").write_text(
@@ -67,6 +68,7 @@ def test_the_simulator_sees_a_wait(backbones):
     assert "event': 2" in on_gpu("waiting.py", "fit", *flags, *gpu_flags("dpr", backbones)).stderr
 
 
+@pytest.mark.slow
 def test_the_gpu_benchmark_runs_in_its_tiny_form():
     report = json.loads(on_gpu("-m", "benchmarks.gpu", "--tiny", "--json").stdout)
     assert {row["model"] for row in report["models"]} == set(registry.MODELS)

@@ -12,7 +12,7 @@ import pytest
 import torch
 
 import zoo
-from tests.support import ROOT, build, demo, rng, shaken, tiny_flags, trained_weights
+from tests.support import ROOT, build, demo, rng, shaken, slow, tiny_flags, trained_weights
 from zoo.layers import int8
 from zoo.layers.backbone import train_in_int8
 from zoo.models.loading import load_module, load_pipeline
@@ -44,7 +44,7 @@ def test_the_graphs_give_torchs_logits_with_the_adapters_merged(saved):
         torch.testing.assert_close(found, expected, atol=0.15, rtol=0.02)
 
 
-@pytest.mark.parametrize("encoder", ["t5", "bert"])
+@pytest.mark.parametrize("encoder", ["t5", slow("bert")])
 def test_sdnets_graphs_give_torchs_logits(encoder, backbones):
     shaken(build("sdnet", backbones, encoder=str(backbones / encoder), length=64, backend="auto")).save("model")
     plain, converted = load_module("model"), load_pipeline("model", device=CPU)

@@ -14,7 +14,7 @@ from safetensors.torch import load_file
 
 import zoo
 from tests import bare_trainer
-from tests.support import COMMAND, build, demo, read_json, tiny_flags, tiny_settings, trained_weights
+from tests.support import COMMAND, READERS, build, demo, read_json, slow, tiny_flags, tiny_settings, trained_weights
 from zoo import registry
 from zoo.models.saved import EXTRA_STATE, read_checkpoint
 from zoo.training.csv_log import read_log
@@ -58,6 +58,7 @@ def test_a_bare_trainer_reaches_the_weights_of_the_command(name, backbones, cli)
 
 
 # EFT's run trains DPR as a stage, and test_distributed.py starts SAE and EFT under ddp.
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "strategy"), [("sdnet", "ddp"), ("eft", "ddp_spawn")])
 def test_a_bare_trainer_reaches_them_on_two_processes(name, strategy, backbones):
     flags = ["--trainer.devices=2", f"--trainer.strategy={strategy}"]
@@ -125,7 +126,7 @@ def test_overfit_batches_repeats_one_batch(backbones, cli):
     assert "joint_f1" in cli(*fit_args("sae", backbones, "--trainer.overfit_batches=1")).out
 
 
-@pytest.mark.parametrize("name", ["sae", "sdnet"])
+@pytest.mark.parametrize("name", ["sae", slow("sdnet")])
 @pytest.mark.parametrize("averaging", [EMAWeightAveraging, StochasticWeightAveraging])
 def test_weight_averaging_changes_the_model_that_is_saved(name, averaging, backbones, cli):
     arguments = {"decay": 0.5} if averaging is EMAWeightAveraging else {"swa_lrs": 0.01, "swa_epoch_start": 1}
@@ -138,7 +139,7 @@ def test_weight_averaging_changes_the_model_that_is_saved(name, averaging, backb
     assert any(not torch.equal(trained[key], weight) for key, weight in saved.items())
 
 
-@pytest.mark.parametrize("name", registry.MODELS)
+@pytest.mark.parametrize("name", ["dpr", *map(slow, READERS)])
 def test_a_compiled_model_trains_to_the_same_weights(name, backbones):
     found = []
     for wrap in (lambda model: model, lambda model: torch.compile(model, backend="eager")):

@@ -19,6 +19,7 @@ from tests.support import (
     needs_shared,
     read_json,
     rng,
+    slow,
     tiny_flags,
     write_lines,
 )
@@ -129,8 +130,8 @@ def test_squad_questions_stand_alone_and_quac_ones_form_a_dialogue():
     [
         ("sae", "2wiki.json"),
         ("sae", "hotpotqa_hub_rows.jsonl"),
-        ("sdnet", "quac.json"),
-        ("sdnet", "coqa_train_unmodified.json"),
+        slow("sdnet", "quac.json"),
+        slow("sdnet", "coqa_train_unmodified.json"),
     ],
 )
 def test_real_neighbouring_formats_are_answered(name, file, trained, cli):

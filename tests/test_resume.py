@@ -12,7 +12,7 @@ from unittest import mock
 import pytest
 import torch
 
-from tests.support import COMMAND, DEMO, tiny_flags
+from tests.support import COMMAND, DEMO, slow, tiny_flags
 from zoo.layers.devices import fast_at_bf16
 from zoo.models.sae.module import SAE
 from zoo.models.saved import EXTRA_STATE, read_checkpoint
@@ -65,8 +65,8 @@ def assert_same_end(one, other):
     [
         ("sae", ["--trainer.accumulate_grad_batches=2"]),
         ("sae", ["--trainer.val_check_interval=2", "--trainer.max_steps=8", "--data.workers=1"]),
-        ("eft", ["--stages.dense.trainer.max_epochs=1", "--data.batch_size=24"]),
-        ("sdnet", ["--trainer.precision=bf16-mixed", "--trainer.limit_train_batches=3", "--model.hidden=4"]),
+        slow("eft", ["--stages.dense.trainer.max_epochs=1", "--data.batch_size=24"]),
+        slow("sdnet", ["--trainer.precision=bf16-mixed", "--trainer.limit_train_batches=3", "--model.hidden=4"]),
     ],
 )
 def test_resuming_from_every_checkpoint_is_exact(name, flags, backbones, cli):
@@ -85,7 +85,7 @@ def test_resuming_from_every_checkpoint_is_exact(name, flags, backbones, cli):
 
 @pytest.mark.parametrize(
     ("name", "number", "checkpoint"),
-    [("sae", signal.SIGINT, ""), ("sdnet", signal.SIGTERM, ""), ("eft", signal.SIGKILL, "stages/dense")],
+    [slow("sae", signal.SIGINT, ""), ("sdnet", signal.SIGTERM, ""), ("eft", signal.SIGKILL, "stages/dense")],
 )
 def test_a_real_signal_then_resume_is_exact(name, number, checkpoint, backbones, cli):
     args = fit_args(name, backbones, epochs=3)
@@ -175,7 +175,7 @@ def test_changed_training_records_are_refused(backbones, cli, refused):
     assert "records have changed" in refused("fit", "--resume", "run")
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, slow(signal.SIGTERM)])
 def test_a_signal_to_the_whole_job_spares_the_workers_and_leaves_a_checkpoint(number, backbones, cli):
     args = [*fit_args("sae", backbones, epochs=4), "--data.workers=2", "--checkpoint_minutes=10"]
     command = [*COMMAND, *args, "--trainer.log_every_n_steps=1", "--run_dir", "broken"]

@@ -54,6 +54,7 @@ def test_a_shipped_model_answers(name, documents, question, expected, source):
     assert any(source in item["text"] for item in answer["evidence"])
 
 
+@pytest.mark.slow
 @pytest.mark.xdist_group("shipped")
 @needs_shared
 def test_official_records_that_a_shipped_model_trained_on_are_left_out():
