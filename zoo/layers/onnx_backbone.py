@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
@@ -18,6 +17,7 @@ from zoo.errors import UserError
 from zoo.files import atomic, digest, recent_folder, remove
 from zoo.layers.backbone import Backbone
 from zoo.layers.common import Ragged
+from zoo.layers.onnx_graph import OnnxGraph
 from zoo.layers.t5_reader import FirstStep
 from zoo.text.tokenizer import Tokenizer
 from zoo.text.windows import Sequences
@@ -26,7 +26,6 @@ FACTS, TOKENIZER = "backbone.json", "tokenizer.json"
 FORMAT = 3
 """Raise it when the graphs change, so that those in users' caches are made again."""
 _CONVERSIONS_KEPT = 12
-_RUNS_AT_ONCE = 2
 
 Opener = Callable[[str, Callable[[], Backbone]], Backbone]
 _opener: ContextVar[Opener | None] = ContextVar("opener", default=None)
@@ -52,11 +51,11 @@ class OnnxBackbone(Backbone):
         self.format: int = facts.get("format", 0)
         self.name, self._description = facts["description"]["name"], facts["description"]
         self.tokenizer = Tokenizer.from_json((folder / TOKENIZER).read_text(encoding="utf-8"))
-        self._sessions = {name: _session(folder / f"{name}.onnx") for name in facts["graphs"]}
-        self.has_decoder = "first_step" in self._sessions
+        self._graphs = {name: OnnxGraph(folder / f"{name}.onnx") for name in facts["graphs"]}
+        self.has_decoder = "first_step" in self._graphs
         vars(self).update({name: value for name, value in facts.items() if isinstance(value, int)})
-        self.span_head = partial(self._run_head, "span_head") if "span_head" in self._sessions else None
-        self.score_head = partial(self._run_head, "scores") if "scores" in self._sessions else None
+        self.span_head = partial(self._run_head, "span_head") if "span_head" in self._graphs else None
+        self.score_head = partial(self._run_head, "scores") if "scores" in self._graphs else None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return OnnxBackbone, (self.folder,)
@@ -87,7 +86,7 @@ class OnnxBackbone(Backbone):
 
     def memory(self, states: Tensor, examples: Ragged) -> Memories:
         parts = states.split(examples.real.sum(1).tolist())
-        return Memories(self._run_each("memory", [(part.numpy(),) for part in parts]))
+        return Memories(self._graphs["memory"].run_each([(part.numpy(),) for part in parts]))
 
     def step(self, memory: Memories, tokens: Tensor, past: list[tuple[Tensor, Tensor]]) -> Tensor:
         """As EFT's T5 does it, except that `past` holds one pair, with all the layers stacked."""
@@ -119,48 +118,21 @@ class OnnxBackbone(Backbone):
 
     def first_step(self, states: Tensor, ids: Tensor, questions: Ragged) -> FirstStep:
         inputs = [part.numpy() for part in (questions.pad(states), questions.pad(ids), questions.real)]
-        return FirstStep(*map(torch.from_numpy, self._run("first_step", inputs)))
+        return FirstStep(*map(torch.from_numpy, self._graphs["first_step"].run(inputs)))
 
     def _embed(self, ids: np.ndarray) -> np.ndarray:
-        return self._run("embed", [ids.astype(np.int64)])[0]
+        return self._graphs["embed"].run([ids.astype(np.int64)])[0]
 
     def _joined(self, graph: str, inputs: Sequence[Sequence[np.ndarray]]) -> Tensor:
         return self._all_joined(graph, inputs)[0]
 
     def _all_joined(self, graph: str, inputs: Sequence[Sequence[np.ndarray]]) -> list[Tensor]:
         """Each output of the graph, with its runs end to end."""
-        return [torch.from_numpy(np.concatenate(runs)) for runs in zip(*self._run_each(graph, inputs), strict=True)]
+        outputs = zip(*self._graphs[graph].run_each(inputs), strict=True)
+        return [torch.from_numpy(np.concatenate(runs)) for runs in outputs]
 
     def _run_head(self, graph: str, states: Tensor) -> Tensor:
-        return torch.from_numpy(self._run(graph, [states.float().numpy()])[0])
-
-    def _run(self, graph: str, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
-        session = self._sessions[graph]
-        return session.run(None, {place.name: value for place, value in zip(session.get_inputs(), inputs, strict=True)})
-
-    def _run_each(self, graph: str, inputs: Sequence[Sequence[np.ndarray]]) -> list[list[np.ndarray]]:
-        """Two at once keep the cores busy through the many operations that are too small to share out."""
-        if len(inputs) == 1 or torch.get_num_threads() == 1:
-            return [self._run(graph, own) for own in inputs]
-        with ThreadPoolExecutor(_RUNS_AT_ONCE) as pool:
-            return list(pool.map(partial(self._run, graph), inputs))
-
-
-def _session(path: Path) -> Any:
-    import onnxruntime
-
-    onnxruntime.disable_telemetry_events()
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = torch.get_num_threads()
-    options.log_severity_level = 3
-    # Each graph has threads of its own, and idle ones must not keep a core from the next graph, or from torch.
-    options.add_session_config_entry("session.force_spinning_stop", "1")
-    # A plan of the memory is kept for each new length, and lengths seldom repeat.
-    options.enable_mem_pattern = False
-    # On a CPU this fused operator is several times slower than its two parts.
-    return onnxruntime.InferenceSession(
-        path, options, ["CPUExecutionProvider"], disabled_optimizers=["SkipLayerNormFusion"]
-    )
+        return torch.from_numpy(self._graphs[graph].run([states.float().numpy()])[0])
 
 
 def converted(key: Any, build: Callable[[], Backbone]) -> OnnxBackbone:
