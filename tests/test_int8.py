@@ -15,6 +15,7 @@ import zoo
 from tests.support import ROOT, build, demo, rng, shaken, slow, tiny_flags, trained_weights
 from zoo.layers import int8
 from zoo.layers.backbone import train_in_int8
+from zoo.layers.onnx_graph import OnnxGraph
 from zoo.models.loading import load_module, load_pipeline
 
 CPU = torch.device("cpu")
@@ -78,6 +79,17 @@ def test_efts_graphs_give_torchs_logits_at_each_step_of_each_beam(backbones):
     assert all(answer.text for answer in converted.answer(batch))
     # Without its adapters, the judge cannot run in the graphs.
     assert not load_pipeline("model", {"judge_weight": 0.0}, CPU).runs_on_onnx
+
+
+def test_sequences_on_a_core_each_give_what_they_give_alone_even_after_the_cache_is_cleared(saved, monkeypatch):
+    shutil.copytree(load_pipeline(saved, device=CPU).network.reader.encoder.folder, "graphs")
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
+    before, after = (OnnxGraph(Path("graphs/states.onnx")) for _ in range(2))
+    runs = [(np.arange(length), np.zeros(length, np.int64)) for length in (5, 40, 12, 40, 33)]
+    expected = [before.run(inputs) for inputs in runs]
+    np.testing.assert_equal(before.run_each(runs), expected)
+    shutil.rmtree("graphs")
+    np.testing.assert_equal(after.run_each(runs), expected)
 
 
 def test_a_second_answer_needs_no_transformers_and_a_damaged_graph_is_made_again(saved):

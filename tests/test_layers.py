@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from tokenizers.pre_tokenizers import ByteLevel
 
 from benchmarks.random_backbones import write_encoder
+from zoo.errors import UserError
 from zoo.layers import packing
 from zoo.layers.encoder import Encoder
 from zoo.layers.lora import SCALE, LoraLinear
@@ -55,6 +56,43 @@ def test_encoder_equals_the_stock_model_on_each_sequence(kind, shape, tmp_path, 
         expected.append(stock(torch.tensor(ids)[None], **extra).last_hidden_state[0])
     rows = rng.permutation(sequences.total)
     torch.testing.assert_close(encoder(sequences, rows), torch.cat(expected)[rows], atol=1e-4, rtol=1e-4)
+
+
+def write_reranker(folder, kind):
+    write_encoder(folder, [], 16, 2, 2, kind, max_position_embeddings=62, initializer_range=0.3, num_labels=1)
+    stock = transformers.AutoModelForSequenceClassification.from_pretrained(folder)
+    stock.save_pretrained(folder)
+    return stock
+
+
+def test_a_reranker_whose_score_would_differ_is_refused(tmp_path):
+    write_reranker(tmp_path, "albert")
+    with pytest.raises(UserError, match="cross-encoder with one score"):
+        Encoder(str(tmp_path), 0, score_head=True)
+
+
+@pytest.mark.parametrize("kind", ["bert", "roberta", "electra", "deberta-v2"])
+@pytest.mark.parametrize("shape", [packing._Shape(8, 32, 64), packing._ON_GPU])
+def test_a_reranker_gives_the_stock_models_scores_and_gradients(kind, shape, tmp_path, monkeypatch):
+    monkeypatch.setattr(packing, "_ON_CPU", shape)
+    name, stock = str(tmp_path), write_reranker(tmp_path, kind)
+    encoder, sequences, rng = Encoder(name, None, score_head=True).eval(), Sequences(), np.random.default_rng(0)
+    firsts = []
+    for length in (0, 7, 150, 7, 30, 9):
+        pair = rng.integers(5, 60, 3), rng.integers(5, 60, length)
+        firsts += sequences.add_pair(encoder.tokenizer, *pair, encoder.max_length).firsts.tolist()
+    pairs = zip(sequences.ids, sequences.types, strict=True)
+    expected = torch.cat(
+        [stock(torch.tensor(ids)[None], token_type_ids=torch.tensor(types)[None]).logits[0] for ids, types in pairs]
+    )
+    order = rng.permutation(len(firsts))
+    found = encoder.scores(encoder(sequences, np.array(firsts)[order]))
+    torch.testing.assert_close(found, expected[order], atol=1e-4, rtol=1e-4)
+    gradients = (
+        torch.autograd.grad(scores.sum(), model.get_input_embeddings().weight)
+        for scores, model in ((found, encoder.model), (expected, stock))
+    )
+    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-3)
 
 
 @pytest.mark.parametrize("stock_type", [transformers.DPRQuestionEncoder, transformers.DPRContextEncoder])

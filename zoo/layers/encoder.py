@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from zoo.errors import UserError
 from zoo.layers.backbone import Backbone, Graph
 from zoo.layers.devices import shape_free_attention
-from zoo.layers.packing import Pack, encode_packed, example_sequence
+from zoo.layers.packing import Pack, attention, encode_packed, example_sequence, padding_bias
 from zoo.text.windows import Sequences
 
 _PACKED = "zoo_packed"
@@ -32,6 +32,22 @@ def _packed_attention(
     return pack.attend(q * options["scaling"], k, v, masks, options["dropout"])[None], None
 
 
+def _at_first_tokens(layer: Any, x: Tensor, pack: Pack) -> Tensor:
+    """A BERT layer's output for the first token of each sequence. The others give only their keys and values."""
+    own = layer.attention.self
+    heads, dropout = (own.num_attention_heads, -1), own.dropout.p if layer.training else 0.0
+    firsts = torch.cat([part[:, 0] for _, part in pack.split(x)])
+    queries = (
+        (own.query(firsts) * own.scaling).unflatten(1, heads)[:, :, None].split([g.sequences for g in pack.groups])
+    )
+    keys, values = (pack.split(project(x).unflatten(1, heads)) for project in (own.key, own.value))
+    attended = [
+        attention(query, key.transpose(1, 2), value.transpose(1, 2), padding_bias(group.real, x.dtype), dropout)
+        for query, (group, key), (_, value) in zip(queries, keys, values, strict=True)
+    ]
+    return layer.feed_forward_chunk(layer.attention.output(torch.cat(attended).flatten(1), firsts))
+
+
 def _span_head(whole: Any, name: str) -> nn.Module:
     if hasattr(whole, "qa_outputs"):
         return whole.qa_outputs
@@ -41,9 +57,17 @@ def _span_head(whole: Any, name: str) -> nn.Module:
 
 
 def _score_head(whole: Any, name: str) -> nn.Module:
-    if whole.config.num_labels != 1 or hasattr(whole, "pre_classifier") or not hasattr(whole, "classifier"):
-        raise UserError(f"'{name}' is not a BERT or RoBERTa cross-encoder with one score")
-    return nn.Sequential(getattr(whole.base_model, "pooler", None) or nn.Identity(), whole.classifier)
+    """Families build this head in many ways, so it must be seen to give the whole model's score."""
+    pooler = getattr(whole, "pooler", None) or getattr(whole.base_model, "pooler", None) or nn.Identity()
+    head = nn.Sequential(pooler, getattr(whole, "classifier", nn.Identity()))
+    with torch.no_grad():
+        ids = example_sequence()[0][None]
+        expected = whole.eval()(ids).logits
+        score = head(whole.base_model(ids).last_hidden_state[:, :1])
+    whole.train()
+    if not (score.shape == expected.shape == (1, 1) and torch.allclose(score, expected, atol=1e-4)):
+        raise UserError(f"'{name}' is not a BERT, RoBERTa, ELECTRA or DeBERTa cross-encoder with one score")
+    return head
 
 
 class Encoder(Backbone):
@@ -95,6 +119,7 @@ class Encoder(Backbone):
         self.max_length = self.config.max_position_embeddings - self._first_position
         self._typed = getattr(self.config, "type_vocab_size", 0) > 1
         self._packable = type(self.model).config_class.model_type in _PACKABLE
+        self._gives_firsts = self._packable and score_head
         if self._packable:
             transformers.AttentionInterface.register(_PACKED, _packed_attention)
             self.model.set_attn_implementation(_PACKED)
@@ -110,9 +135,12 @@ class Encoder(Backbone):
         AttentionInterface.register(_PACKED, _packed_attention)
 
     def forward(self, sequences: Sequences, rows: np.ndarray) -> Tensor:
-        """(rows, width) final states; or, if it was made with `layers`, (rows, layers, width)."""
+        """(rows, width) final states; or, if it was made with `layers`, (rows, layers, width).
+
+        A reranker may be asked only for the first tokens of sequences.
+        """
         self.adapters.merge()
-        return encode_packed(self._encode, self, sequences, rows)
+        return encode_packed(self._encode, self, sequences, rows, firsts_only=self._gives_firsts)
 
     def scores(self, firsts: Tensor) -> Tensor:
         """The pretrained reranker's log-odds, from the states of each sequence's first token."""
@@ -122,10 +150,6 @@ class Encoder(Backbone):
     def graphs(self) -> dict[str, Graph]:
         if not self._packable:
             raise UserError(f"the onnx backend cannot run a {self.config.model_type} model; use the torch backend")
-        if self.score_head:
-            # A reranker is asked only for its first token, so after the last attention the other rows are dropped.
-            last = self.model.encoder.layer[-1].attention.output
-            last.register_forward_pre_hook(lambda _, inputs: tuple(part[:, :1] for part in inputs))
         graphs = {"states": Graph(lambda ids, types: self._encode(Pack.single(ids, types)), example_sequence())}
         states = torch.zeros(len(example_sequence()[0]), self.width)
         if self.layers:
@@ -140,6 +164,8 @@ class Encoder(Backbone):
         if self._packable:
             positions = pack.positions[None] + self._first_position
             masks = pack.masks(self.model.dtype)
+            if self._gives_firsts:
+                return self._first_states(pack, positions, masks)
             return self._run(pack.ids[None], pack.types[None], position_ids=positions, pack=pack, masks=masks)
         groups = zip(pack.split(pack.ids), pack.split(pack.types), strict=True)
         parts = []
@@ -149,6 +175,17 @@ class Encoder(Backbone):
             spare = states.new_zeros(group.sequences, group.width - ids.shape[1], *states.shape[1:])
             parts.append(torch.cat([states.unflatten(0, ids.shape), spare], 1).flatten(0, 1))
         return torch.cat(parts)
+
+    def _first_states(self, pack: Pack, positions: Tensor, masks: list[Tensor]) -> Tensor:
+        types = pack.types if self._typed else torch.zeros_like(pack.types)
+        x = self.model.embeddings(input_ids=pack.ids[None], token_type_ids=types[None], position_ids=positions)
+        if hasattr(self.model, "embeddings_project"):
+            # ELECTRA's embeddings may be narrower than its layers.
+            x = self.model.embeddings_project(x)
+        *lower, last = self.model.encoder.layer
+        for layer in lower:
+            x = layer(x, pack=pack, masks=masks)
+        return _at_first_tokens(last, x[0], pack)
 
     def _run(self, ids: Tensor, types: Tensor, **inputs: Any) -> Tensor:
         if self._typed:

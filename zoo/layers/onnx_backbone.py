@@ -23,7 +23,7 @@ from zoo.text.tokenizer import Tokenizer
 from zoo.text.windows import Sequences
 
 FACTS, TOKENIZER = "backbone.json", "tokenizer.json"
-FORMAT = 3
+FORMAT = 4
 """Raise it when the graphs change, so that those in users' caches are made again."""
 _CONVERSIONS_KEPT = 12
 

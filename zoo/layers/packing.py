@@ -108,12 +108,22 @@ def attention(query: Tensor, key: Tensor, value: Tensor, bias: Tensor, dropout: 
 
 
 def encode_packed(
-    encode: Callable[..., Tensor], backbone: Backbone, sequences: Sequences, rows: np.ndarray, *inputs: Tensor
+    encode: Callable[..., Tensor],
+    backbone: Backbone,
+    sequences: Sequences,
+    rows: np.ndarray,
+    *inputs: Tensor,
+    firsts_only: bool = False,
 ) -> Tensor:
-    """The states of the tokens `rows`, numbered as in `sequences`. `encode` gets a pack, then `inputs`."""
+    """The states of the tokens `rows`, numbered as in `sequences`. `encode` gets a pack, then `inputs`.
+
+    With `firsts_only` it gives one state for each sequence of the pack, and `rows` are first tokens.
+    """
     if torch.compiler.is_compiling():
         # Packs have new shapes at every step, so a compiled graph would never be used twice.
-        return torch.compiler.disable(encode_packed)(encode, backbone, sequences, rows, *inputs)
+        return torch.compiler.disable(encode_packed)(
+            encode, backbone, sequences, rows, *inputs, firsts_only=firsts_only
+        )
     device = backbone.device
     packer = _Packer(sequences, rows, device)
 
@@ -127,7 +137,7 @@ def encode_packed(
     def encode_share(packs: list[np.ndarray], *inputs: Tensor) -> Tensor:
         found = []
         for members in packs:
-            pack, wanted = packer.pack(members)
+            pack, wanted = packer.pack(members, firsts_only)
             recompute = backbone.recompute and torch.is_grad_enabled()
             states = checkpoint(encode, pack, *inputs, use_reentrant=False) if recompute else encode(pack, *inputs)
             found.append(states.index_select(0, wanted))
@@ -158,7 +168,7 @@ class _Packer:
         """The places in `rows` of the tokens that belong to these sequences."""
         return np.flatnonzero(np.isin(self.sequence_of_row, members))
 
-    def pack(self, members: np.ndarray) -> tuple[Pack, Tensor]:
+    def pack(self, members: np.ndarray, firsts_only: bool) -> tuple[Pack, Tensor]:
         """The pack of the sequences `members`, and where in it their wanted rows lie."""
         widths = self.widths[members]
         start_in_pack = np.zeros(len(self.lengths), int)
@@ -184,6 +194,8 @@ class _Packer:
         places = self.rows_in(members)
         owners = self.sequence_of_row[places]
         wanted = self.rows[places] - self.starts[owners] + start_in_pack[owners]
+        if firsts_only:
+            wanted = np.searchsorted(start_in_pack[members], wanted)
         return Pack(ids, types, positions, groups), send(wanted, self.device)
 
 

@@ -109,8 +109,8 @@ class SharedPassageT5(T5Reader):
         stack, length = self.model.encoder, passage.shape[0]
         padding = padding_bias(torch.cat([real.new_ones(x.shape[0], length), real], 1), x.dtype)
         bias = (self._position_bias(stack, length + x.shape[1], first_query=length) + padding).transpose(0, 1)
-        # `unbind` would be traced as a sequence of tensors, which ONNX Runtime copies twice.
-        kept = [self._heads(passage[:, part]).transpose(0, 1) for part in range(1, passage.shape[1])]
+        # `unbind` would be traced as a sequence of tensors, and `[:, part]` with a slice. Both copy the passage again.
+        kept = [self._heads(passage.select(1, part)).transpose(0, 1) for part in range(1, passage.shape[1])]
         x = self._drop(x)
         for block, keys, values in zip(stack.block[: self.apart], kept[::2], kept[1::2], strict=True):
             own = [part.permute(2, 0, 1, 3) for part in self._projections(block, x)]
