@@ -39,10 +39,9 @@ class T5(T5Backbone):
         layers = []
         for block in self.model.decoder.block:
             cross = block.layer[1].EncDecAttention
-            keys, values = (
-                self._heads(by_example(project(states))).transpose(1, 2).contiguous() for project in (cross.k, cross.v)
-            )
-            layers.append((keys, values))
+            keys, values = (self._heads(by_example(project(states))).transpose(1, 2) for project in (cross.k, cross.v))
+            # Only a search reads them often enough to repay a copy.
+            layers.append((keys, values) if torch.is_grad_enabled() else (keys.contiguous(), values.contiguous()))
         return layers
 
     def graphs(self) -> dict[str, Graph]:
