@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import torch
@@ -240,3 +241,17 @@ def test_a_file_name_that_is_not_utf8(notes):
     (notes / os.fsdecode(b"caf\xe9.md")).write_text("The ferry leaves at noon.")
     library = Library(Search(), [notes])
     assert library.search("A ferry?")[0].document.endswith("caf\\xe9.md") and library.signature
+
+
+def test_expected_queries_are_embedded_together_and_find_the_same(notes):
+    library = Library(Search(), [notes])
+    library.embed()
+    queries = [
+        Query("", "Which bridge is in town 7?"),
+        Query("", "Is it old?", (Exchange(question="Town 9?", answer="Yes"),)),
+    ]
+    alone = [library.search(query) for query in queries]
+    with mock.patch.object(Embedder, "embed", autospec=True, side_effect=Embedder.embed) as embed:
+        library.using(lambda index: index.expect(queries))
+        assert [library.search(query) for query in queries] == alone
+    assert embed.call_count == 1

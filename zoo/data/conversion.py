@@ -51,6 +51,12 @@ class Converter:
             records = [self._converted(query, documents, training) for query, documents in gold.queries()]
         return Item(gold, records)
 
+    def expect(self, golds: Sequence[Record]) -> None:
+        """Says which records come next, so that their searches can share work."""
+        if self.library:
+            queries = [query for gold in golds if isinstance(gold, Example) for query, _ in gold.queries()]
+            self.library.using(lambda index: index.expect(queries))
+
     def _from_plain(self, example: Example, task: Task, training: bool) -> TaskRecord:
         ((query, documents),) = example.queries()
         if not documents:

@@ -85,18 +85,27 @@ class PreparedSplit:
     def _items(self) -> Iterator[Item]:
         training, every, count = self.purpose == "training", self.dataset.hold_out_every, 0
 
+        def is_in_part(number: int) -> bool:
+            is_held = number % every == 2 and number < every * _MOST_HELD_OUT
+            return self.split.part == "all" or is_held == (self.split.part == "held")
+
+        def expect(golds: list[Record]) -> None:
+            self._convert.expect([gold for number, gold in enumerate(golds, count + 1) if is_in_part(number)])
+
         def convert(gold: Record) -> Item | None:
             nonlocal count
             count += 1
-            is_held = count % every == 2 and count < every * _MOST_HELD_OUT
-            if self.split.part != "all" and is_held != (self.split.part == "held"):
+            if not is_in_part(count):
                 return None
             item = self._convert(gold, training)
             for record in item.records:
                 record.check(self.collection, training)
             return item
 
-        yield from filter(None, read_records(self.dataset, self.split.files, self.purpose != "predicting", convert))
+        # A batch rounds a little differently, and a question that is scored must get what it would get alone.
+        ahead = expect if training and self._library else None
+        labelled = self.purpose != "predicting"
+        yield from filter(None, read_records(self.dataset, self.split.files, labelled, convert, ahead))
         if self.split.part != "all" and count < 2:
             raise UserError(f"{self.split.files[0]}: one record is too few to train and validate on; give --data.dev")
 

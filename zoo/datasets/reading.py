@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from zoo.tasks.base import Record
 from zoo.tasks.example import Example
 from zoo.tasks.types import Answer
 
+_READ_AHEAD = 64
 _ID_KEYS = ("_id", "id", "utterance_id")
 _PLAIN_KEYS = [name for name in PlainRow.model_fields if name != "id"]
 # Keys without which a row of some layout is not recognised, or has no label.
@@ -50,9 +52,27 @@ def detect(path: Path, needs_text: bool) -> DataSet | None:
 
 
 def read_records[T](
-    dataset: DataSet, paths: Sequence[Path], labelled: bool, then: Callable[[Any], T] = lambda record: record
+    dataset: DataSet,
+    paths: Sequence[Path],
+    labelled: bool,
+    then: Callable[[Any], T] = lambda record: record,
+    ahead: Callable[[list[Record]], None] | None = None,
 ) -> Iterator[T]:
-    """Each record passes through `then`, whose `ValueError` is also reported with the record's place."""
+    """Each record passes through `then`, whose `ValueError` is also reported with the record's place.
+
+    Before that, `ahead` sees the records a few dozen at a time.
+    """
+    for some in batched(_with_places(dataset, paths, labelled), _READ_AHEAD if ahead else 1):
+        if ahead:
+            ahead([record for record, _ in some])
+        for record, place in some:
+            with _blaming(*place):
+                yield then(record)
+
+
+def _with_places(
+    dataset: DataSet, paths: Sequence[Path], labelled: bool
+) -> Iterator[tuple[Record, tuple[Path, int, Any]]]:
     seen: set[str] = set()
     rows_read = 0
     for path in paths:
@@ -68,7 +88,7 @@ def read_records[T](
                     if record.id in seen:
                         raise ValueError(f"field 'id': '{record.id}' is used twice")
                     seen.add(record.id)
-                    yield then(record)
+                    yield record, (path, number, row)
         if len(seen) == before:
             raise UserError(f"{path}: holds no records")
 

@@ -7,6 +7,7 @@ from itertools import accumulate, chain, zip_longest
 from pathlib import Path
 
 import numpy as np
+from torch import Tensor
 
 from zoo.progress import progress
 from zoo.retrieval.encoders import SearchModels
@@ -48,6 +49,7 @@ class DocumentIndex:
     ) -> None:
         self.store, self.models = Store(path, shown), models
         self._vectors = Vectors(self.store)
+        self._expected: dict[str, Tensor] = {}
         # Work that is kept is worth a longer wait.
         self._characters_waited_for = _CHARACTERS_ON_DISK if path else _CHARACTERS_IN_MEMORY
 
@@ -72,12 +74,11 @@ class DocumentIndex:
         last turns, and the two rankings take turns, which keeps either from drowning the other.
         """
         query = Query("", query) if isinstance(query, str) else query
-        alone = encodable(f"{query.scenario} {query.question}".strip()[-_QUERY_CHARACTERS:])
         self._embed_if_quick()
         with self.store.transaction():
-            if not query.history:
-                return self._ranked(alone, count, reranked)
-            readings = [query.in_context(_TURNS_SEARCHED), alone]
+            readings = _readings(query)
+            if len(readings) == 1:
+                return self._ranked(readings[0], count, reranked)
             rankings = [self._ranked(text, count, reranked * 2 // 3) for text in readings]
         if rankings[1] and rankings[1][0].score > _STANDS_ALONE:
             rankings.reverse()
@@ -85,6 +86,12 @@ class DocumentIndex:
         for hit in filter(None, chain.from_iterable(zip_longest(*rankings))):
             merged.setdefault(hit.id, hit)
         return list(merged.values())[:count]
+
+    def expect(self, queries: Sequence[Query]) -> None:
+        """Embeds the queries of the next searches together, which is several times as fast as one by one."""
+        if queries and self.models and self._vectors.catch_up():
+            texts = [text for query in queries for text in _readings(query)]
+            self._expected = dict(zip(texts, self.models.embedder.embed(texts), strict=True))
 
     def stands_alone(self, query: Query) -> bool:
         """Whether the question finds a convincing passage without its history."""
@@ -112,7 +119,8 @@ class DocumentIndex:
         """Cosines, among the passages that are embedded so far."""
         if not self.models or not self._vectors.catch_up():
             return {}
-        return self._vectors.nearest(self.models.embedder.embed([text])[0], count)
+        vector = self._expected[text] if text in self._expected else self.models.embedder.embed([text])[0]
+        return self._vectors.nearest(vector, count)
 
     def embed(self, most: int = _EMBEDDED_AT_ONCE) -> int:
         """Embeds some of the passages that have no vector yet, and gives their number."""
@@ -158,6 +166,12 @@ class DocumentIndex:
             # A model is always given something to read, and it may then decline.
             hits += [hit for hit in self.store.first(count) if hit.id not in scores]
         return hits[:count]
+
+
+def _readings(query: Query) -> list[str]:
+    """What is searched for: the question after its last turns if there are any, and the question alone."""
+    alone = encodable(f"{query.scenario} {query.question}".strip()[-_QUERY_CHARACTERS:])
+    return [query.in_context(_TURNS_SEARCHED), alone] if query.history else [alone]
 
 
 def summed(*parts: Scores) -> Scores:
