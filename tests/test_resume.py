@@ -64,7 +64,7 @@ def assert_same_end(one, other):
     ("name", "flags"),
     [
         ("sae", ["--trainer.accumulate_grad_batches=2"]),
-        ("sae", ["--trainer.val_check_interval=2", "--trainer.max_steps=8", "--data.workers=1"]),
+        slow("sae", ["--trainer.val_check_interval=2", "--trainer.max_steps=8", "--data.workers=1"]),
         slow("eft", ["--stages.dense.trainer.max_epochs=1", "--data.batch_size=24"]),
         slow("sdnet", ["--trainer.precision=bf16-mixed", "--trainer.limit_train_batches=3", "--model.hidden=4"]),
     ],
